@@ -1,0 +1,84 @@
+//! A description, compiled: what every API format turns into, and all that later steps read.
+
+use indexmap::IndexMap;
+use serde_json::{Value, value::RawValue};
+
+/// One compiled description. It holds no plan, so Expositions of one Service share it.
+#[derive(Debug, Default)]
+pub struct Api {
+    pub title: String,
+    pub version: Option<String>,
+    /// The base URL that the description names, if it names an absolute one.
+    pub server: Option<String>,
+    pub operations: Vec<Operation>,
+    pub definitions: Definitions,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Debug)]
+pub struct Operation {
+    /// What plans select it by: `GET /pets/{id}`.
+    pub name: String,
+    /// The description's own `operationId`.
+    pub id: Option<String>,
+    pub summary: String,
+    pub description: String,
+    pub tags: Vec<String>,
+    pub deprecated: bool,
+    pub hints: Hints,
+    /// The flat arguments: always an object schema.
+    pub input: Schema,
+    /// The body of a successful answer, where the description declares one.
+    pub output: Option<Schema>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hints {
+    pub read_only: bool,
+    pub destructive: bool,
+    pub idempotent: bool,
+}
+
+/// An operation that could not become a tool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    pub operation: String,
+    pub reason: String,
+}
+
+/// A JSON Schema 2020-12 whose every `$ref` is `#/$defs/NAME`, a name in [`Definitions`].
+///
+/// Kept as text, which takes a tenth of the memory of a tree.
+#[derive(Clone, Debug)]
+pub struct Schema(Box<RawValue>);
+
+impl Schema {
+    pub fn new(schema: &Value) -> Self {
+        Self(serde_json::value::to_raw_value(schema).expect("a JSON value serialises"))
+    }
+
+    pub fn parse(&self) -> Value {
+        serde_json::from_str(self.0.get()).expect("a schema is JSON within the nesting limit")
+    }
+}
+
+/// The named schemas of an API. Names are unique and hold only `[A-Za-z0-9_.-]`.
+#[derive(Debug, Default)]
+pub struct Definitions(IndexMap<String, Schema>);
+
+impl Definitions {
+    pub const PREFIX: &str = "#/$defs/";
+
+    pub fn insert(&mut self, name: String, schema: Schema) {
+        self.0.insert(name, schema);
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Schema> {
+        self.0.get(name)
+    }
+
+    /// The name of the definition that `schema` refers to, if it has a `$ref`.
+    pub fn referred_by(schema: &Value) -> Option<&str> {
+        schema.get("$ref")?.as_str()?.strip_prefix(Self::PREFIX)
+    }
+}

@@ -1,0 +1,1 @@
+//! What the operator and the proxies keep in a gateway namespace.

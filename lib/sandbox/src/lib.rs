@@ -1,0 +1,1 @@
+//! Runs JavaScript in wasmtime under limits.

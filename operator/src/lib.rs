@@ -1,0 +1,1 @@
+//! Watches resources, publishes bundles and writes status.
