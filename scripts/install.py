@@ -1,0 +1,152 @@
+#!/usr/bin/env python3
+"""Installs the project's tools into .tools/, with no need for root.
+
+    scripts/install.py GROUP...
+
+Programs come from conda-forge and are linked into .tools/bin. A group is installed again only when
+its pinned versions change.
+"""
+
+import argparse
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = ROOT / ".tools"
+BIN = TOOLS / "bin"
+RATTLER = "py-rattler==0.30.0"
+
+
+def run(*command: str | Path) -> None:
+    path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(command, check=True, stdout=sys.stderr, env={**os.environ, "PATH": path})
+
+
+def install_once(name: str, pins: str, folder: Path, install: Callable[[], None]) -> None:
+    """Fills `folder` afresh, unless an earlier run finished there with the same pins."""
+    stamp = folder / ".installed"
+    # Environments hold absolute paths, so one that has moved is stale too.
+    wanted = f"{folder}\n{pins}"
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing {name} into {folder.relative_to(ROOT)}", file=sys.stderr)
+    shutil.rmtree(folder, ignore_errors=True)
+    install()
+    stamp.write_text(wanted)
+
+
+def virtualenv(name: str, pins: str, *pip_arguments: str | Path) -> Path:
+    folder = TOOLS / name
+    python = folder / "bin/python"
+
+    def install() -> None:
+        run(sys.executable, "-m", "venv", folder)
+        run(python, "-m", "pip", "install", "--quiet", *pip_arguments)
+
+    install_once("Python packages", pins, folder, install)
+    return python
+
+
+def conda(name: str, packages: list[str], programs: list[str]) -> None:
+    prefix = TOOLS / "conda" / name
+
+    def install() -> None:
+        if shutil.which("micromamba"):
+            channel = ["--override-channels", "--channel", "conda-forge"]
+            run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, *channel, *packages)
+        else:
+            python = virtualenv("rattler", RATTLER, RATTLER)
+            run(python, ROOT / "scripts/conda_create.py", prefix, *packages)
+
+    install_once(" ".join(packages), " ".join(packages), prefix, install)
+    for program in programs:
+        (BIN / program).unlink(missing_ok=True)
+        (BIN / program).symlink_to(prefix / "bin" / program)
+
+
+def build() -> None:
+    """clang, with which the sandbox's build script compiles QuickJS to WebAssembly."""
+    if not os.environ.get("CLANG") and not shutil.which("clang"):
+        conda("clang", ["clang=19.1.7"], ["clang"])
+
+
+def python() -> None:
+    """pytest, the Python MCP client, ruff and mypy, in .tools/venv."""
+    requirements = ROOT / "tests/requirements.txt"
+    virtualenv("venv", requirements.read_text(), "--requirement", requirements)
+
+
+def node() -> None:
+    """Node.js and the packages of tests/package.json."""
+    conda("node", ["nodejs=24.16.0"], ["node", "npm"])
+    tests = ROOT / "tests"
+    install_once(
+        "npm packages",
+        (tests / "package-lock.json").read_text(),
+        tests / "node_modules",
+        lambda: run(BIN / "npm", "ci", "--prefix", tests, "--loglevel=error"),
+    )
+
+
+def cluster() -> None:
+    """A Kubernetes control plane and the programs that deploy to one."""
+    conda(
+        "kubernetes",
+        ["etcd=3.4.16", "kubernetes-server=1.34.3", "kubernetes-client=1.34.3"],
+        ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"],
+    )
+    conda(
+        "deploy",
+        ["kubernetes-helm=4.2.0", "kustomize=5.8.1", "argocd-cli=3.4.3", "flux=2.8.8"],
+        ["helm", "kustomize", "argocd", "flux"],
+    )
+
+
+def lint() -> None:
+    """The linters for shell scripts and GitHub workflows."""
+    conda("lint", ["shellcheck=0.11.0", "actionlint=1.7.12"], ["shellcheck", "actionlint"])
+
+
+def bench() -> None:
+    """nginx and wrk."""
+    for program, version in {"nginx": "1.30.0", "wrk": "4.2.0"}.items():
+        if not shutil.which(program):
+            conda(program, [f"{program}={version}"], [program])
+
+
+GROUPS = {group.__name__: group for group in (build, python, node, cluster, lint, bench)}
+
+
+@contextmanager
+def only_installer() -> Iterator[None]:
+    """Makes parallel runs, such as those of `make -j`, take turns."""
+    BIN.mkdir(parents=True, exist_ok=True)
+    with (TOOLS / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join(f"{name:8} {group.__doc__}" for name, group in GROUPS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("groups", nargs="+", choices=GROUPS)
+    groups = parser.parse_args().groups
+    with only_installer():
+        for name in groups:
+            try:
+                GROUPS[name]()
+            except subprocess.CalledProcessError as error:
+                sys.exit(f"Could not install the {name} tools: {error.cmd[0]} failed, see above.")
+
+
+if __name__ == "__main__":
+    main()
