@@ -1,0 +1,38 @@
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.backend import Backend  # noqa: E402
+from support.toolgate import Toolgate  # noqa: E402
+
+
+@pytest.fixture
+def toolgate(tmp_path_factory):
+    with Toolgate(tmp_path_factory.mktemp("toolgate")) as runner:
+        yield runner
+
+
+@pytest.fixture(scope="module")
+def module_toolgate(tmp_path_factory):
+    """For servers that the tests of one file share."""
+    with Toolgate(tmp_path_factory.mktemp("toolgate")) as runner:
+        yield runner
+
+
+@pytest.fixture
+def backend():
+    with Backend() as mock:
+        yield mock
+
+
+@pytest.fixture(scope="module")
+def module_backend():
+    with Backend() as mock:
+        yield mock
+
+
+@pytest.fixture
+def https_backend():
+    """Its certificate is signed by a new authority, `ca_pem`."""
+    with Backend(tls=True) as mock:
+        yield mock

@@ -1,0 +1,35 @@
+"""Where the binary, the installed tools and the test data are."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+BINARY = Path(os.environ.get("TOOLGATE_BIN") or ROOT / "target/debug/toolgate").resolve()
+TOOLS = ROOT / ".tools"
+NODE_MODULES = ROOT / "tests/node_modules"
+WEATHER = ROOT / "deploy/examples/weather"
+
+# First on PATH, so that the programs that tests start find one another as well.
+os.environ["PATH"] = os.pathsep.join(
+    [str(TOOLS / "bin"), str(NODE_MODULES / ".bin"), os.environ["PATH"]]
+)
+
+
+def tool(name: str) -> str:
+    """The path of a program that `make tools` installs."""
+    found = shutil.which(name)
+    if found is None:
+        pytest.fail(f"{name} is not installed: run `make tools`", pytrace=False)
+    return found
+
+
+def shared(relative: str) -> Path:
+    """Test data kept beside the repository. Without it the test is skipped, except in CI."""
+    path = ROOT.parent / "shared" / relative
+    if not path.exists():
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"needs ../shared/{relative}, which is not part of the repository")
+    return path
