@@ -1,1 +1,41 @@
 //! The resource types and their CRDs.
+//!
+//! ```text
+//! Exposition ─► ConfigurationPlan ─► Service ─► URL, ConfigMap or inline text
+//!     │                 │               │
+//!     ▼                 └───────────────┴─► SecretSource entry ─► Secret
+//! GatewayGroup ─► pools of proxies
+//! ```
+//!
+//! The doc comments of the types are what `kubectl explain` shows. Specs refuse unknown fields,
+//! since an ignored one could be a gate, and leave out defaults when they are written.
+
+mod exposition;
+mod fields;
+mod gateway_group;
+mod manifest;
+mod plan;
+mod secret_source;
+mod service;
+mod status;
+
+pub use exposition::{Exposition, ExpositionSpec, ExpositionStatus, SkippedOperation};
+pub use fields::{KeyRef, Reserved, Sensitive, ServiceRef};
+pub use gateway_group::{
+    DEFAULT_GATEWAY_GROUP, GatewayGroup, GatewayGroupSpec, GatewayGroupStatus,
+};
+pub use kube::core::ObjectMeta;
+pub use manifest::crds_yaml;
+pub use plan::{
+    CachePolicy, CacheScope, ConfigurationPlan, ConfigurationPlanSpec, ConfigurationPlanStatus,
+    HeaderPolicy, HeaderRename, HeaderRules, Limits, SchemaDialect, ToolExposureMode, ToolHint,
+    ToolNaming,
+};
+pub use secret_source::{SecretEntry, SecretSource, SecretSourceSpec, SecretType, ValuesFrom};
+pub use service::{Service, ServiceSpec, ServiceStatus};
+pub use status::{Condition, Phase, Progress};
+
+pub const API_VERSION: &str = "reshapr.io/v1alpha1";
+
+/// The annotation by which an Exposition asks for an organization other than its namespace.
+pub const ORGANIZATION_ANNOTATION: &str = "reshapr.io/organization";

@@ -1,0 +1,130 @@
+//! The CRDs as YAML.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use crate::{ConfigurationPlan, Exposition, GatewayGroup, SecretSource, Service};
+
+/// Every CRD, as a YAML stream.
+pub fn crds_yaml() -> String {
+    crds()
+        .map(|crd| serde_saphyr::to_string(&crd).expect("JSON can be written as YAML"))
+        .join("---\n")
+}
+
+fn crds() -> [Value; 5] {
+    [
+        Service::crd(),
+        ConfigurationPlan::crd(),
+        Exposition::crd(),
+        GatewayGroup::crd(),
+        SecretSource::crd(),
+    ]
+    .map(complete)
+}
+
+/// Adds what all kinds have in common.
+fn complete(crd: CustomResourceDefinition) -> Value {
+    let mut crd = json!(crd);
+    crd["spec"]["names"]["categories"] = json!(["toolgate"]);
+    let version = &mut crd["spec"]["versions"][0];
+
+    let ready = r#".status.conditions[?(@.type=="Ready")].status"#;
+    let mut columns = vec![json!({"name": "Ready", "type": "string", "jsonPath": ready})];
+    let own = version["additionalPrinterColumns"].as_array();
+    columns.extend(own.into_iter().flatten().cloned());
+    columns.extend([
+        json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
+        json!({"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1}),
+    ]);
+    version["additionalPrinterColumns"] = columns.into();
+
+    let schema = &mut version["schema"]["openAPIV3Schema"];
+    let status = &mut schema["properties"]["status"];
+    // Flux and Helm take a resource that has no status for ready.
+    status["default"] = json!({"observedGeneration": -1});
+    if status["description"].is_null() {
+        status["description"] = "What the operator made of the resource.".into();
+    }
+    tidy(schema);
+    crd
+}
+
+/// Turns what schemars writes into what the API server takes without a warning.
+fn tidy(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else {
+        return;
+    };
+    // Without `nullable`, the API server drops a null, so that CEL's `has` agrees with serde.
+    schema.shift_remove("nullable");
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
+        schema.shift_remove("additionalProperties");
+    }
+    if let Some(format) = schema.get_mut("format") {
+        *format = if format == "uint32" { "int32" } else { "int64" }.into();
+    }
+    for bound in ["minimum", "maximum"] {
+        // Written as 1.0, a bound differs from the 1 that the API server gives back.
+        if let Some(number) = schema.get(bound).and_then(Value::as_f64) {
+            schema[bound] = (number as i64).into();
+        }
+    }
+    if let Some(Value::String(text)) = schema.get_mut("description") {
+        *text = text.replace('\n', " ");
+    }
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.values_mut().for_each(tidy);
+    }
+    schema.get_mut("items").into_iter().for_each(tidy);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_committed_yaml_is_current() {
+        let committed = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/crds.yaml"));
+        assert!(
+            committed.is_ok_and(|text| text == crds_yaml()),
+            "crds/crds.yaml is stale: run `make manifests`"
+        );
+    }
+
+    fn assert_described(path: &str, schema: &Value) {
+        for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+            let path = format!("{path}.{name}");
+            assert!(field["description"].is_string(), "{path} is not described");
+            assert_described(&path, field);
+            assert_described(&path, &field["items"]);
+        }
+    }
+
+    #[test]
+    fn every_field_is_described() {
+        for crd in crds() {
+            let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+            assert_described(&crd["spec"]["names"]["kind"].to_string(), schema);
+        }
+    }
+
+    #[test]
+    fn debug_output_holds_no_secret() {
+        let source: crate::SecretSourceSpec = serde_saphyr::from_str(
+            "secrets: [{name: a, token: hush, password: hush, oauth2ClientConfiguration: {clientSecret: hush}}]",
+        )
+        .unwrap();
+        assert!(!format!("{source:?}").contains("hush"));
+    }
+
+    #[test]
+    fn an_unquoted_version_keeps_its_digits() {
+        let service: crate::ServiceRef =
+            serde_saphyr::from_str("{name: a, version: 1.10}").unwrap();
+        assert_eq!(service.version.as_deref(), Some("1.10"));
+    }
+}

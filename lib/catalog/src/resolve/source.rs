@@ -1,0 +1,78 @@
+//! From a Service to the place where its description is.
+
+use std::time::Duration;
+
+use toolgate_crds::{KeyRef, Sensitive, Service};
+
+use super::{Data, Problem, Reason, Resolver, Subject};
+use crate::Credential;
+
+/// All that is needed to read a description. While it stays equal, only a URL can give another.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    Url {
+        /// As written, so it may be a relative path, or hold a password.
+        url: Sensitive,
+        credential: Option<Credential>,
+        interval: Duration,
+    },
+    Inline(String),
+    ConfigMap {
+        key: String,
+        data: Data,
+    },
+}
+
+impl Source {
+    /// The field of the Service to blame for a description that cannot be used.
+    pub fn field(&self) -> &'static str {
+        match self {
+            Self::Url { .. } => "spec.url",
+            Self::Inline(_) => "spec.inline",
+            Self::ConfigMap { .. } => "spec.configMapRef",
+        }
+    }
+}
+
+impl Resolver<'_> {
+    pub fn source(&self, service: &Service) -> Result<Source, Problem> {
+        let spec = &service.spec;
+        for (field, value) in [
+            ("spec.interval", &spec.interval),
+            ("spec.secretRef", &spec.secret_ref),
+        ] {
+            if value.is_some() && spec.url.is_none() {
+                return Err(service.invalid(field, "applies only to url; remove it"));
+            }
+        }
+        match (&spec.url, &spec.inline, &spec.config_map_ref) {
+            (Some(url), None, None) => Ok(Source::Url {
+                url: url.into(),
+                credential: self.credential(service, "spec.secretRef", &spec.secret_ref)?,
+                interval: spec.parsed_interval().ok_or_else(|| {
+                    let message = "must be a duration of at least 1s, such as 30s or 1h30m";
+                    service.invalid("spec.interval", message)
+                })?,
+            }),
+            (None, Some(text), None) => Ok(Source::Inline(text.clone())),
+            (None, None, Some(KeyRef { name, key })) => {
+                let data = self.namespace.config_maps.get(name).ok_or_else(|| {
+                    service.missing("spec.configMapRef.name", format!("ConfigMap {name:?}"))
+                })?;
+                if data.get(key).is_none() {
+                    let message = format!("ConfigMap {name:?} has no key {key:?}, only {data:?}");
+                    return Err(service.problem(
+                        Reason::NotFound,
+                        "spec.configMapRef.key",
+                        message,
+                    ));
+                }
+                Ok(Source::ConfigMap {
+                    key: key.clone(),
+                    data: data.clone(),
+                })
+            }
+            _ => Err(service.invalid("spec", "set exactly one of url, inline and configMapRef")),
+        }
+    }
+}
