@@ -4,6 +4,7 @@ conda_create.py PREFIX PACKAGE...
 """
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -16,3 +17,5 @@ async def create(prefix: str, packages: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create(sys.argv[1], sys.argv[2:]))
+    # rattler's threads sometimes abort the interpreter while it shuts down, after the work is done.
+    os._exit(0)

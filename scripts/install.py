@@ -53,7 +53,7 @@ def virtualenv(name: str, pins: str, *pip_arguments: str | Path) -> Path:
     return python
 
 
-def conda(name: str, packages: list[str], programs: list[str]) -> None:
+def conda(name: str, packages: list[str], programs: list[str], found_in: str = "bin") -> None:
     prefix = TOOLS / "conda" / name
 
     def install() -> None:
@@ -67,12 +67,21 @@ def conda(name: str, packages: list[str], programs: list[str]) -> None:
     install_once(" ".join(packages), " ".join(packages), prefix, install)
     for program in programs:
         (BIN / program).unlink(missing_ok=True)
-        (BIN / program).symlink_to(prefix / "bin" / program)
+        (BIN / program).symlink_to(prefix / found_in / program)
+
+
+def missing(program: str) -> bool:
+    """Whether the machine has no copy of its own. Ours is kept up to date by `conda`."""
+    folders = [folder for folder in os.get_exec_path() if Path(folder) != BIN]
+    return shutil.which(program, path=os.pathsep.join(folders)) is None
 
 
 def build() -> None:
-    """clang, with which the sandbox's build script compiles QuickJS to WebAssembly."""
-    if not os.environ.get("CLANG") and not shutil.which("clang"):
+    """Rust, and the clang with which the sandbox compiles QuickJS to WebAssembly."""
+    if missing("cargo"):
+        programs = ["cargo", "cargo-clippy", "cargo-fmt", "rustc", "rustdoc", "rustfmt"]
+        conda("rust", ["rust=1.95.0"], programs)
+    if missing("clang") and not os.environ.get("CLANG"):
         conda("clang", ["clang=19.1.7"], ["clang"])
 
 
@@ -115,9 +124,10 @@ def lint() -> None:
 
 def bench() -> None:
     """nginx and wrk."""
-    for program, version in {"nginx": "1.30.0", "wrk": "4.2.0"}.items():
-        if not shutil.which(program):
-            conda(program, [f"{program}={version}"], [program])
+    if missing("nginx"):
+        conda("nginx", ["nginx=1.30.0"], ["nginx"], found_in="sbin")
+    if missing("wrk"):
+        conda("wrk", ["wrk=4.2.0"], ["wrk"])
 
 
 GROUPS = {group.__name__: group for group in (build, python, node, cluster, lint, bench)}

@@ -3,20 +3,26 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.backend import Backend  # noqa: E402
+from support.kube import Kube  # noqa: E402
 from support.toolgate import Toolgate  # noqa: E402
+
+
+def running_toolgate(tmp_path_factory):
+    with Toolgate(tmp_path_factory.mktemp("toolgate")) as runner:
+        yield runner
+        # pytest shows this only for a test that failed.
+        print(runner.logs())
 
 
 @pytest.fixture
 def toolgate(tmp_path_factory):
-    with Toolgate(tmp_path_factory.mktemp("toolgate")) as runner:
-        yield runner
+    yield from running_toolgate(tmp_path_factory)
 
 
 @pytest.fixture(scope="module")
 def module_toolgate(tmp_path_factory):
     """For servers that the tests of one file share."""
-    with Toolgate(tmp_path_factory.mktemp("toolgate")) as runner:
-        yield runner
+    yield from running_toolgate(tmp_path_factory)
 
 
 @pytest.fixture
@@ -36,3 +42,9 @@ def https_backend():
     """Its certificate is signed by a new authority, `ca_pem`."""
     with Backend(tls=True) as mock:
         yield mock
+
+
+@pytest.fixture(scope="session")
+def kube(tmp_path_factory):
+    with Kube(tmp_path_factory.mktemp("kube")) as control_plane:
+        yield control_plane

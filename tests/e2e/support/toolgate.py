@@ -3,7 +3,6 @@
 import itertools
 import os
 import subprocess
-import sys
 from pathlib import Path
 from typing import Any, Self
 
@@ -117,12 +116,12 @@ class Toolgate:
         documents = manifests.exposed(description, backend, **fields)
         return self.serve_manifests(documents, *flags, env=env)
 
+    def logs(self) -> str:
+        return "".join(f"--- {' '.join(s.command)}\n{s.stderr[-8000:]}" for s in self._servers)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         for server in self._servers:
-            log = server.stderr
             server.close()
-            # pytest shows this only for a test that failed.
-            print(f"--- {' '.join(server.command)}\n{log[-8000:]}", file=sys.stderr)

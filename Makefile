@@ -1,0 +1,52 @@
+# Each target installs what it needs into .tools/. docs/development.md has the details.
+
+SHELL := bash
+CARGO ?= cargo
+PYTHON ?= python3
+EXAMPLE ?= deploy/examples/weather
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+INSTALL := $(PYTHON) scripts/install.py
+VENV := .tools/venv/bin
+export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/tests/node_modules/.bin:$(PATH)
+
+# The files of these types that git knows or would add.
+files = $$(git ls-files --cached --others --exclude-standard $(1))
+
+.PHONY: help run test lint bench manifests image tools build
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+run: build ## Serve the example weather API over MCP, on port 7777
+	@$(PYTHON) $(EXAMPLE)/run.py $(or $(TOOLGATE_BIN),$(TARGET)/debug/toolgate)
+
+# Both cargo commands select the same features, so nothing is compiled twice.
+test: tools ## Run every test; ARGS go to pytest
+	$(CARGO) build --locked --workspace --all-targets
+	$(CARGO) test --locked --workspace
+	$(VENV)/pytest $(ARGS)
+
+lint: ## Check formatting, lints and types in every language
+	@$(INSTALL) build python node lint
+	$(CARGO) fmt --all --check
+	$(VENV)/ruff format --check
+	$(VENV)/ruff check
+	$(VENV)/mypy
+	shellcheck .ci/run $(call files,'*.sh')
+	oxlint --deny-warnings $(call files,'*.js' '*.mjs' '*.ts')
+	actionlint
+	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+
+bench: ## Measure speed and memory; ARGS name the sections
+	@$(INSTALL) build python node cluster bench
+	$(if $(TOOLGATE_BIN),,$(CARGO) build --locked --release)
+	TOOLGATE_BIN=$(or $(TOOLGATE_BIN),$(TARGET)/release/toolgate) PYTHONPATH=tests/e2e \
+		$(VENV)/python tests/bench $(ARGS)
+
+build: ## Build target/debug/toolgate
+	@$(INSTALL) build
+	$(CARGO) build --locked
+
+tools: ## Install what the tests need
+	@$(INSTALL) build python node cluster
