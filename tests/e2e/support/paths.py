@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
-BINARY = Path(os.environ.get("TOOLGATE_BIN") or ROOT / "target/debug/toolgate").resolve()
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
+BINARY = Path(os.environ.get("TOOLGATE_BIN") or TARGET / "debug/toolgate").resolve()
 TOOLS = ROOT / ".tools"
 NODE_MODULES = ROOT / "tests/node_modules"
 WEATHER = ROOT / "deploy/examples/weather"

@@ -49,7 +49,7 @@ class Process:
         if (code := self.popen.poll()) is not None:
             raise RuntimeError(f"{' '.join(self.command)} exited with {code}:\n{self.stderr}")
 
-    def wait_for(self, pattern: str, timeout: float = 120) -> re.Match[str]:
+    def wait_for(self, pattern: str | re.Pattern[str], timeout: float = 120) -> re.Match[str]:
         """Waits until the process has printed something that matches, on either stream."""
 
         def printed() -> re.Match[str] | None:
