@@ -1,1 +1,11 @@
-//! The one outgoing HTTP client.
+//! The one outgoing HTTP client: TLS, the address guard, size caps, decompression and `HTTPS_PROXY`.
+
+mod body;
+mod client;
+mod connect;
+mod error;
+mod guard;
+mod tls;
+
+pub use client::{Client, Options};
+pub use error::Error;

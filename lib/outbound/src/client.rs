@@ -1,0 +1,102 @@
+//! A pool of connections, and the two ways to use it.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{
+    HeaderMap, HeaderValue, Request, Response,
+    header::{ACCEPT_ENCODING, LOCATION, USER_AGENT},
+};
+use http_body_util::Full;
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy,
+    rt::{TokioExecutor, TokioTimer},
+};
+use url::Url;
+
+use crate::{Error, body, connect::Connector, tls};
+
+const AGENT: HeaderValue = HeaderValue::from_static(concat!("toolgate/", env!("CARGO_PKG_VERSION")));
+const MAX_REDIRECTS: usize = 5;
+/// Below Node's five seconds, the shortest common idle limit: a request that meets a closing
+/// connection cannot be repeated if it may change something.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub allow_loopback: bool,
+    /// Certificates to trust beside the system's roots.
+    pub ca_pem: Option<String>,
+}
+
+/// Clones share one pool. Callers set their own deadlines: dropping a call ends its request.
+#[derive(Clone)]
+pub struct Client(legacy::Client<HttpsConnector<Connector>, Full<Bytes>>);
+
+impl Client {
+    pub fn new(options: Options) -> Result<Self, Error> {
+        let connector = HttpsConnectorBuilder::new()
+            .with_tls_config(tls::config(options.ca_pem.as_deref())?)
+            .https_or_http()
+            .enable_all_versions()
+            .wrap_connector(Connector::new(options.allow_loopback));
+        let pool = legacy::Client::builder(TokioExecutor::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_timer(TokioTimer::new())
+            .build(connector);
+        Ok(Self(pool))
+    }
+
+    /// Sends a request once, and follows no redirect. `max_bytes` caps the decompressed body.
+    pub async fn send(
+        &self,
+        mut request: Request<Bytes>,
+        max_bytes: usize,
+    ) -> Result<Response<Bytes>, Error> {
+        request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
+        let response = self.0.request(request.map(Full::new)).await?;
+        body::read(response, max_bytes).await
+    }
+
+    /// Reads a document, following redirects. `headers` go only to the origin of `url`.
+    pub async fn fetch(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        max_bytes: usize,
+    ) -> Result<Response<Bytes>, Error> {
+        let mut target = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request = get(&target)?;
+            if target.origin() == url.origin() {
+                request.headers_mut().extend(headers.clone());
+            }
+            let response = match self.send(request.clone(), max_bytes).await {
+                Err(Error::Closed) => self.send(request, max_bytes).await?,
+                outcome => outcome?,
+            };
+            let location = response.headers().get(LOCATION);
+            let Some(location) = location.filter(|_| response.status().is_redirection()) else {
+                return Ok(response);
+            };
+            target = target
+                .join(&String::from_utf8_lossy(location.as_bytes()))
+                .map_err(|error| Error::Url(format!("a redirect's location: {error}")))?;
+            if url.scheme() == "https" && target.scheme() != "https" {
+                return Err(Error::Url("a redirect leaves HTTPS".into()));
+            }
+        }
+        Err(Error::Redirects(MAX_REDIRECTS))
+    }
+}
+
+fn get(url: &Url) -> Result<Request<Bytes>, Error> {
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(Error::Url("its scheme is not http or https".into()));
+    }
+    Request::get(url.as_str())
+        .header(ACCEPT_ENCODING, "gzip")
+        .body(Bytes::new())
+        .map_err(|error| Error::Url(error.to_string()))
+}
