@@ -1,7 +1,11 @@
 //! A description, compiled: what every API format turns into, and all that later steps read.
 
+use std::sync::OnceLock;
+
 use indexmap::IndexMap;
 use serde_json::{Value, value::RawValue};
+
+use crate::{arguments::Rules, request::Route};
 
 /// One compiled description. It holds no plan, so Expositions of one Service share it.
 #[derive(Debug, Default)]
@@ -19,6 +23,8 @@ pub struct Api {
 pub struct Operation {
     /// What plans select it by: `GET /pets/{id}`.
     pub name: String,
+    /// What reShapr calls its tool, whether or not clients accept that: `get_pets_id`.
+    pub tool_name: String,
     /// The description's own `operationId`.
     pub id: Option<String>,
     pub summary: String,
@@ -30,6 +36,8 @@ pub struct Operation {
     pub input: Schema,
     /// The body of a successful answer, where the description declares one.
     pub output: Option<Schema>,
+    pub(crate) rules: Rules,
+    pub(crate) route: Route,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +65,10 @@ impl Schema {
         Self(serde_json::value::to_raw_value(schema).expect("a JSON value serialises"))
     }
 
+    pub fn text(&self) -> &str {
+        self.0.get()
+    }
+
     pub fn parse(&self) -> Value {
         serde_json::from_str(self.0.get()).expect("a schema is JSON within the nesting limit")
     }
@@ -64,17 +76,24 @@ impl Schema {
 
 /// The named schemas of an API. Names are unique and hold only `[A-Za-z0-9_.-]`.
 #[derive(Debug, Default)]
-pub struct Definitions(IndexMap<String, Schema>);
+pub struct Definitions(IndexMap<String, (Schema, OnceLock<Value>)>);
 
 impl Definitions {
     pub const PREFIX: &str = "#/$defs/";
 
     pub fn insert(&mut self, name: String, schema: Schema) {
-        self.0.insert(name, schema);
+        self.0.insert(name, (schema, OnceLock::new()));
     }
 
     pub fn get(&self, name: &str) -> Option<&Schema> {
-        self.0.get(name)
+        self.0.get(name).map(|(schema, _)| schema)
+    }
+
+    /// The definition, parsed on first use and then kept.
+    pub(crate) fn tree(&self, name: &str) -> Option<&Value> {
+        self.0
+            .get(name)
+            .map(|(schema, tree)| tree.get_or_init(|| schema.parse()))
     }
 
     /// The name of the definition that `schema` refers to, if it has a `$ref`.

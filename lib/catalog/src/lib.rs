@@ -1,12 +1,29 @@
 //! Resolves resources into bundles and compiles bundles into tools.
 
 mod api;
+mod arguments;
 mod bundle;
+mod catalog;
+mod declarations;
+mod description;
+mod openapi;
+mod request;
+mod schema;
+mod search;
+#[cfg(test)]
+mod testing;
+mod text;
 mod resolve;
 
 pub use api::{Api, Definitions, Hints, Operation, Schema, Skipped};
 pub use bundle::{ApiKey, Bundle, BundledService, Credential, CredentialError, resource_id};
 pub use resolve::{
     Data, Described, Descriptions, Namespace, POOL_SECRET_TYPE, Problem, Reason, ResolvedPlan,
-    Resolver, Resources, Source, generated_key, requested_organization, service_version,
+    Resolver, Resources, Source, generated_key, requested_organization, service_name, service_version,
 };
+pub use arguments::ArgumentError;
+pub use catalog::{Catalog, Tool};
+pub use declarations::{Declarations, UnknownTypes};
+pub use description::{Description, DescriptionError, LoadError, Loader, MAX_DOCUMENT_BYTES};
+pub use request::BackendRequest;
+pub use search::{SearchIndex, summary::summary};

@@ -1,0 +1,192 @@
+//! Converts values whose meaning is plain but whose type the schema rules out.
+
+use serde_json::{Number, Value};
+
+use super::{ArgumentError, MAX_NESTING, Rules};
+use crate::schema::{Object, Shape, Types};
+
+/// From here on, a float no longer tells neighbouring integers apart.
+const FIRST_INEXACT: f64 = (1u64 << 53) as f64;
+
+#[derive(Clone, Copy)]
+struct Mode {
+    textual: bool,
+    null_removes: bool,
+    depth: usize,
+}
+
+/// The path to an integer that has lost digits, innermost step first.
+struct Inexact(Vec<String>);
+
+impl Inexact {
+    fn within(mut self, step: String) -> Self {
+        self.0.push(step);
+        self
+    }
+}
+
+pub fn arguments(given: &mut Object, input: &Shape, rules: &Rules) -> Result<(), ArgumentError> {
+    let mode = |name: &str| {
+        let textual = rules.textual.contains(name);
+        Mode {
+            textual,
+            null_removes: rules.null_removes && !textual,
+            depth: 0,
+        }
+    };
+    members(given, std::slice::from_ref(input), &mode).map_err(|Inexact(steps)| {
+        let path: String = steps.into_iter().rev().collect();
+        let problem = "is a number too large to be sent exactly; give an integer of up to 64 bits \
+                       with all its digits, or as a string of them";
+        ArgumentError::new(path.trim_start_matches('.'), problem)
+    })
+}
+
+/// `choices` are the shapes that the value may have. With none, it may be anything.
+fn value(value: &mut Value, choices: &[Shape], mode: Mode) -> Result<(), Inexact> {
+    let types = types(choices);
+    if !types.has(Types::of(value))
+        && let Some(converted) = convert(value, types, choices, mode.textual)
+    {
+        *value = converted;
+    }
+    let inner = Mode {
+        depth: mode.depth + 1,
+        ..mode
+    };
+    match value {
+        _ if mode.depth > MAX_NESTING => Ok(()),
+        Value::Number(number) => whole(number, types),
+        Value::Object(given) => members(given, choices, &|_| inner),
+        Value::Array(items) => {
+            let choices = item_choices(choices);
+            let inner = Mode {
+                null_removes: false,
+                ..inner
+            };
+            items.iter_mut().enumerate().try_for_each(|(at, item)| {
+                self::value(item, &choices, inner).map_err(|path| path.within(format!("[{at}]")))
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
+fn members(
+    given: &mut Object,
+    choices: &[Shape],
+    mode: &dyn Fn(&str) -> Mode,
+) -> Result<(), Inexact> {
+    let choices = likely(choices, given);
+    let mut outcome = Ok(());
+    given.retain(|name, member| {
+        let mut declared: Vec<_> = choices.iter().filter_map(|c| c.property(name)).collect();
+        if declared.is_empty() {
+            declared.extend(choices.iter().filter_map(|choice| choice.additional()));
+        }
+        let allowed: Vec<_> = declared.iter().flat_map(Shape::choices).collect();
+        let mode = mode(name);
+        // Models that must fill in every field say null for those they would leave out.
+        if member.is_null() && !mode.null_removes && !types(&allowed).has(Types::NULL) {
+            return false;
+        }
+        if outcome.is_ok() {
+            outcome = value(member, &allowed, mode).map_err(|path| path.within(format!(".{name}")));
+        }
+        true
+    });
+    outcome
+}
+
+/// The choices that take an object and that no tag in `given`, such as `kind`, rules out.
+pub fn likely<'s, 'a>(choices: &'s [Shape<'a>], given: &Object) -> Vec<&'s Shape<'a>> {
+    let objects: Vec<_> = choices
+        .iter()
+        .filter(|c| c.types().has(Types::OBJECT))
+        .collect();
+    if objects.len() < 2 {
+        return objects;
+    }
+    let fits = |choice: &&Shape| {
+        given
+            .iter()
+            .filter(|(_, member)| member.is_string())
+            .all(|(name, tag)| {
+                let values = choice.property(name).and_then(|property| property.values());
+                values.is_none_or(|values| values.contains(tag))
+            })
+    };
+    let fitting: Vec<_> = objects.iter().copied().filter(fits).collect();
+    if fitting.is_empty() { objects } else { fitting }
+}
+
+pub fn types(choices: &[Shape]) -> Types {
+    if choices.is_empty() {
+        Types::ANY
+    } else {
+        choices.iter().map(Shape::types).collect()
+    }
+}
+
+pub fn item_choices<'a>(choices: &[Shape<'a>]) -> Vec<Shape<'a>> {
+    choices
+        .iter()
+        .filter_map(Shape::items)
+        .flat_map(|items| items.choices())
+        .collect()
+}
+
+fn convert(value: &Value, types: Types, choices: &[Shape], textual: bool) -> Option<Value> {
+    let parsed = value
+        .as_str()
+        .and_then(|text| serde_json::from_str::<Value>(text).ok());
+    if let Some(parsed) = parsed.filter(|parsed| !parsed.is_null() && types.has(Types::of(parsed)))
+    {
+        return Some(parsed);
+    }
+    match value {
+        _ if !textual => None,
+        Value::Null | Value::Object(_) => None,
+        Value::Array(items) if types.has(Types::STRING) => {
+            let items: Option<Vec<_>> = items.iter().map(scalar_text).collect();
+            Some(items?.join(",").into())
+        }
+        Value::Array(_) => None,
+        scalar if types.has(Types::STRING) => scalar_text(scalar).map(Value::from),
+        _ if !types.has(Types::ARRAY) => None,
+        Value::String(text) if !is_one_item(value, &item_choices(choices)) => {
+            Some(text.split(',').collect())
+        }
+        scalar => Some(vec![scalar.clone()].into()),
+    }
+}
+
+fn is_one_item(text: &Value, items: &[Shape]) -> bool {
+    let takes = |item: &Shape| {
+        item.types().has(Types::STRING) && item.values().is_none_or(|values| values.contains(text))
+    };
+    items.is_empty() || items.iter().any(takes)
+}
+
+fn scalar_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(n) if n.is_f64() && n.as_f64()?.abs() >= FIRST_INEXACT => None,
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// Respells `5.0` as `5` where an integer is wanted, and refuses what was rounded when parsed.
+fn whole(number: &mut Number, types: Types) -> Result<(), Inexact> {
+    let is_real = types != Types::ANY && types.has(Types::NUMBER);
+    match number
+        .as_f64()
+        .filter(|float| number.is_f64() && float.fract() == 0.0 && !is_real)
+    {
+        Some(float) if float.abs() >= FIRST_INEXACT => return Err(Inexact(Vec::new())),
+        Some(float) if types != Types::ANY => *number = (float as i64).into(),
+        _ => {}
+    }
+    Ok(())
+}

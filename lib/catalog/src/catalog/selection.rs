@@ -1,0 +1,71 @@
+//! Which operations a plan offers, and with which hints. Every rule only ever narrows.
+
+use toolgate_crds::ConfigurationPlanSpec;
+
+use crate::{BundledService, Hints, Operation};
+
+pub fn is_selected(
+    operation: &Operation,
+    hints: Hints,
+    service: &BundledService,
+    plan: &ConfigurationPlanSpec,
+) -> bool {
+    let name = &operation.name;
+    let is_tagged = |tags: &[String]| operation.tags.iter().any(|tag| tags.contains(tag));
+    passes(name, &service.included_operations, &service.excluded_operations)
+        && passes(name, &plan.included_operations, &plan.excluded_operations)
+        && (plan.included_tags.is_empty() || is_tagged(&plan.included_tags))
+        && !is_tagged(&plan.excluded_tags)
+        // A hint is advice to clients: it can take an operation out of a read-only plan, but a
+        // pattern that matches too much must not let a write in.
+        && (!plan.read_only || operation.hints.read_only && hints.read_only)
+}
+
+/// An operation that is included by its exact name is never excluded, as in reShapr. One that
+/// is included by a pattern can be.
+fn passes(name: &str, included: &[String], excluded: &[String]) -> bool {
+    included.iter().any(|exact| exact == name)
+        || (included.is_empty() || matches_any(included, name)) && !matches_any(excluded, name)
+}
+
+/// Where several entries set one hint, the last counts.
+pub fn hints(operation: &Operation, plan: &ConfigurationPlanSpec) -> Hints {
+    let (mut read_only, mut destructive, mut idempotent) = (None, None, None);
+    for hint in plan
+        .tool_hints
+        .iter()
+        .filter(|h| matches_any(&h.operations, &operation.name))
+    {
+        read_only = hint.read_only.or(read_only);
+        destructive = hint.destructive.or(destructive);
+        idempotent = hint.idempotent.or(idempotent);
+    }
+    let read_only = read_only.unwrap_or(operation.hints.read_only && destructive != Some(true));
+    let was_read = operation.hints.read_only;
+    Hints {
+        read_only,
+        destructive: destructive.unwrap_or(!read_only && (was_read || operation.hints.destructive)),
+        idempotent: idempotent.unwrap_or(read_only || !was_read && operation.hints.idempotent),
+    }
+}
+
+fn matches_any(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| matches(pattern, name))
+}
+
+/// `*` matches any text. Nothing else is special, since paths hold `{`, `?` and `[`.
+pub(super) fn matches(pattern: &str, name: &str) -> bool {
+    let Some((first, others)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
+    let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
+    let between = name
+        .strip_prefix(first)
+        .and_then(|rest| rest.strip_suffix(last));
+    between.is_some_and(|between| {
+        middle
+            .split('*')
+            .try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1))
+            .is_some()
+    })
+}

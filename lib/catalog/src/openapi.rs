@@ -1,0 +1,180 @@
+//! Compiles Swagger 2.0 and OpenAPI 3.x. Real descriptions bend the standard, so whatever has a
+//! plain meaning is taken, and an operation that has none is skipped alone.
+
+mod body;
+mod documents;
+mod fields;
+mod inputs;
+mod keywords;
+mod media;
+mod operation;
+mod parameters;
+mod schemas;
+mod servers;
+mod subtypes;
+mod swagger;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+use http::Method;
+use serde_json::Value;
+
+use self::{documents::Documents, schemas::Schemas};
+use crate::{Api, Description, DescriptionError, Skipped, description::Span, text::clip};
+
+const MAX_OPERATIONS: usize = 50_000;
+const METHODS: [&str; 9] = [
+    "get", "put", "post", "delete", "options", "head", "patch", "trace", "query",
+];
+
+/// What the root of a description says about all of its operations.
+struct Root {
+    is_swagger: bool,
+    /// Swagger's default media types.
+    consumes: Value,
+    produces: Value,
+    /// The headers that carry API keys, in lower case.
+    credential_headers: HashSet<String>,
+}
+
+struct Compiler<'a> {
+    root: Root,
+    schemas: Schemas<'a>,
+    api: Api,
+    names: HashSet<String>,
+}
+
+impl Api {
+    pub fn compile(description: &Description) -> Result<Self, DescriptionError> {
+        compile(description).map_err(|cause| DescriptionError::invalid(description.url(0), cause))
+    }
+}
+
+fn compile(description: &Description) -> Result<Api, String> {
+    let mut documents = Documents::new(description);
+    let version = version(&mut documents)?;
+    let paths = documents.at(&["paths"]).ok_or("it has no `paths`")?;
+    let paths = documents.follow(paths)?;
+    if !description.text(paths).starts_with('{') {
+        return Err("`paths` is not a mapping".into());
+    }
+    let api = Api {
+        title: documents.scalar(&["info", "title"]).unwrap_or_default(),
+        version: documents.scalar(&["info", "version"]),
+        server: servers::base_url(&mut documents, paths, version.starts_with('2')),
+        ..Api::default()
+    };
+    let root = Root {
+        is_swagger: version.starts_with('2'),
+        consumes: documents.value(&["consumes"]),
+        produces: documents.value(&["produces"]),
+        credential_headers: credential_headers(&mut documents),
+    };
+    let mut compiler = Compiler {
+        root,
+        schemas: Schemas::new(documents),
+        api,
+        names: HashSet::new(),
+    };
+    for (path, item) in description.members(paths) {
+        if !path.starts_with("x-") {
+            compiler.path(&path, item)?;
+        }
+    }
+
+    let Compiler {
+        schemas, mut api, ..
+    } = compiler;
+    if let (None, Some(Skipped { operation, reason })) =
+        (api.operations.first(), api.skipped.first())
+    {
+        return Err(format!("no operation can be served; {operation}: {reason}"));
+    }
+    api.definitions = schemas.definitions;
+    Ok(api)
+}
+
+fn version(documents: &mut Documents) -> Result<String, String> {
+    let version = documents
+        .scalar(&["openapi"])
+        .or_else(|| documents.scalar(&["swagger"]));
+    let version = version
+        .ok_or("it is not an OpenAPI description: it has no `openapi` or `swagger` field")?;
+    match version.split('.').next() {
+        Some("2" | "3") => Ok(version),
+        _ => Err(format!(
+            "version {} is not supported; Swagger 2.0 and OpenAPI 3 are",
+            clip(&version, 20)
+        )),
+    }
+}
+
+fn credential_headers(documents: &mut Documents) -> HashSet<String> {
+    let schemes = documents.at(&["components", "securitySchemes"]);
+    let schemes = schemes.or_else(|| documents.at(&["securityDefinitions"]));
+    let schemes = schemes
+        .map(|schemes| documents.description.members(schemes))
+        .unwrap_or_default();
+    let header = |(_, span)| {
+        let span = documents.follow(span).ok()?;
+        let scheme = documents
+            .parse(span)
+            .ok()
+            .filter(|scheme| scheme["in"] == "header")?;
+        Some(scheme["name"].as_str()?.to_ascii_lowercase())
+    };
+    schemes.into_iter().filter_map(header).collect()
+}
+
+impl Compiler<'_> {
+    /// Fails only if the description as a whole is over a limit.
+    fn path(&mut self, path: &str, item: Span) -> Result<(), String> {
+        let members = self
+            .schemas
+            .documents
+            .path_item(item)
+            .unwrap_or_else(|reason| {
+                self.api.skipped.push(Skipped {
+                    operation: path.into(),
+                    reason,
+                });
+                Vec::new()
+            });
+        let shared = members
+            .iter()
+            .rfind(|(key, _)| key == "parameters")
+            .map(|(_, span)| *span);
+        for (key, span) in members {
+            if !METHODS
+                .iter()
+                .any(|method| method.eq_ignore_ascii_case(&key))
+            {
+                continue;
+            }
+            let method =
+                Method::from_bytes(key.to_ascii_uppercase().as_bytes()).expect("a known method");
+            let name = format!("{method} {path}");
+            let operation = if self.names.insert(name.clone()) {
+                operation::compile(&self.root, &mut self.schemas, method, path, span, shared)
+            } else {
+                Err("it is declared twice, and the first is served".into())
+            };
+            match operation {
+                Ok(operation) => self.api.operations.push(operation),
+                Err(reason) => self.api.skipped.push(Skipped {
+                    operation: name,
+                    reason,
+                }),
+            }
+            if self.names.len() > MAX_OPERATIONS {
+                return Err(format!(
+                    "it is over the limit of {MAX_OPERATIONS} operations"
+                ));
+            }
+            self.schemas.documents.check_work()?;
+        }
+        self.schemas.documents.check_work()
+    }
+}

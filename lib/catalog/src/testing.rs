@@ -1,0 +1,45 @@
+//! Compiles descriptions that are written out in tests.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use toolgate_crds::ConfigurationPlanSpec;
+use url::Url;
+
+use crate::{Api, BundledService, Catalog, Description, DescriptionError, LoadError, Loader};
+
+/// Documents by URL. One that reads `unavailable` is.
+struct Documents<'a>(&'a [(&'a str, &'a str)]);
+
+impl Loader for Documents<'_> {
+    async fn load(&self, url: &Url) -> Result<Bytes, LoadError> {
+        match self.0.iter().find(|(known, _)| *known == url.as_str()) {
+            Some((_, "unavailable")) => Err(LoadError::Unavailable("status 503".into())),
+            Some((_, text)) => Ok(Bytes::copy_from_slice(text.as_bytes())),
+            None => Err(LoadError::NotFound("no such document".into())),
+        }
+    }
+}
+
+/// The first document is the entry.
+pub fn gather(documents: &[(&str, &str)]) -> Result<Description, DescriptionError> {
+    let entry = Url::parse(documents[0].0).unwrap();
+    Description::gather(&entry, &Documents(documents))
+        .now_or_never()
+        .unwrap()
+}
+
+pub fn compile(text: &str) -> Result<Api, DescriptionError> {
+    Api::compile(&gather(&[("inline:///api", text)])?)
+}
+
+/// Every operation of a description in YAML or JSON.
+pub fn catalog(text: &str) -> Catalog {
+    let api = Arc::new(compile(text).unwrap());
+    Catalog::new(
+        api,
+        &BundledService::default(),
+        &ConfigurationPlanSpec::default(),
+    )
+}
