@@ -59,7 +59,7 @@ pub struct ExpositionStatus {
     /// How many tools `tools/list` returns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<usize>,
-    /// The size of that list, in bytes.
+    /// The size of that list in bytes, without the three tools of Code Mode.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_list_bytes: Option<usize>,
     /// How many operations the plan selects, which scripts can call in Code Mode.
@@ -71,7 +71,7 @@ pub struct ExpositionStatus {
     /// The first 20 of those operations.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped_operations: Vec<SkippedOperation>,
-    /// A digest of the configuration that was last served by every proxy.
+    /// Names the configuration that every proxy serves. It changes whenever that does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
 }

@@ -268,7 +268,8 @@ pub fn service_version<'a>(
     service.spec.version.as_deref().or_else(described)
 }
 
-fn service_name(service: &Service) -> &str {
+/// The name that plans refer to.
+pub fn service_name(service: &Service) -> &str {
     service
         .spec
         .name
