@@ -1,0 +1,51 @@
+//! The changes that QuickJS needs for `guest/engine.c`. Each must match exactly once, so a new
+//! version of QuickJS cannot drop one unnoticed.
+
+use wasmtime::{Result, ensure};
+
+const PATCHES: &[(&str, &str)] = &[
+    // A view of an array is an array.
+    (
+        "            return p->class_id == JS_CLASS_ARRAY;\n    } else {",
+        "            return p->class_id == JS_CLASS_ARRAY || is_array_view(p);\n    } else {",
+    ),
+    // Garbage is collected before memory runs out.
+    (
+        "rt->malloc_state.malloc_size +\n            (rt->malloc_state.malloc_size >> 1);",
+        "next_collection(rt->malloc_state.malloc_size);",
+    ),
+    // Sorting takes 16 bytes for each element, where it took up to 60.
+    (
+        "    int64_t pos;\n} ValueSlot;",
+        "    uint32_t pos;\n} ValueSlot;",
+    ),
+    (
+        "new_size = (array_size + (array_size >> 1) + 31) & ~15;",
+        "new_size = len < 1 << 20 ? len : (array_size + (array_size >> 1) + 31) & ~15;",
+    ),
+    // `Math.max(...values)` works on a large answer.
+    (
+        "if (len > JS_MAX_LOCAL_VARS) {\n        // XXX: check for stack overflow?",
+        "if (len > 1 << 20) {",
+    ),
+    (
+        "(only %d allowed)\",\n                           JS_MAX_LOCAL_VARS);\n        return NULL;",
+        "(only %d allowed)\", 1 << 20);\n        return NULL;",
+    ),
+    // Calling a tool that does not exist names the nearest one.
+    (
+        "(JSContext *ctx)\n{\n    return JS_ThrowTypeError(ctx, \"not a function\");",
+        "(JSContext *ctx)\n{\n    return JS_ThrowTypeError(ctx, \"not a function%s\", call_hint);",
+    ),
+];
+
+pub fn apply(mut source: String) -> Result<String> {
+    for (old, new) in PATCHES {
+        ensure!(
+            source.matches(old).count() == 1,
+            "quickjs.c must hold this exactly once:\n{old}"
+        );
+        source = source.replace(old, new);
+    }
+    Ok(source)
+}

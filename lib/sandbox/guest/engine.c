@@ -1,0 +1,162 @@
+/* The WebAssembly module: QuickJS, and the few native functions that js/ is written on.
+ *
+ * It is one translation unit because views need the insides of QuickJS. The build calls `create`,
+ * `load` for each file of js/ and `seal`, then takes a snapshot. Each script is one call of `run`
+ * on a copy of that snapshot. */
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The hooks that build/patches.rs adds to QuickJS. */
+struct JSObject;
+static bool is_array_view(struct JSObject *p);
+static size_t next_collection(size_t used);
+static char call_hint[256];
+
+#include <quickjs.c>
+
+#include "host.h"
+
+#include "data.c"
+#include "writer.c"
+
+#define EXPORT(name) __attribute__((export_name(#name)))
+
+static JSContext *context;
+static JSValue on_run, on_rejection;
+static size_t heap_limit = SIZE_MAX;
+
+/* QuickJS waits for half as much again, which may lie past the limit: then cyclic garbage would
+ * run a script out of memory. */
+static size_t next_collection(size_t used) {
+    size_t room = heap_limit > used ? heap_limit - used : 0;
+    return used + max_uint32(min_uint32(used / 2, room / 2), 256 << 10);
+}
+
+/* ask(request, number, ...texts), and askJson, which writes strings as JSON too. */
+static JSValue native_ask(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv,
+                          int as_json) {
+    JSString *request = JS_VALUE_GET_STRING(argv[0]);
+    double number;
+    if (JS_ToFloat64(ctx, &number, argv[1])) return JS_EXCEPTION;
+    release_unused_documents(ctx->rt);
+    for (int i = 2; i < argc; i++) {
+        host_open(str8(request), request->len);
+        if (write_argument(ctx, argv[i], as_json)) {
+            host_discard(i - 1);
+            return JS_EXCEPTION;
+        }
+    }
+    HostValue answer;
+    host_request(str8(request), request->len, number, &answer);
+    return from_host(ctx, NULL, &answer);
+}
+
+static JSValue native_evaluate(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    size_t length;
+    const char *source = JS_ToCStringLen(ctx, &length, argv[0]);
+    if (!source) return JS_EXCEPTION;
+    JSValue value = JS_Eval(ctx, source, length, "script", JS_EVAL_TYPE_GLOBAL);
+    JS_FreeCString(ctx, source);
+    return value;
+}
+
+static JSValue native_run_jobs(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    JSContext *job_context;
+    int status;
+    while ((status = JS_ExecutePendingJob(ctx->rt, &job_context)) > 0) continue;
+    return status < 0 ? JS_EXCEPTION : JS_UNDEFINED;
+}
+
+static JSValue native_utf8(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    size_t length;
+    const char *text = JS_ToCStringLen(ctx, &length, argv[0]);
+    if (!text) return JS_EXCEPTION;
+    JSValue bytes = JS_NewUint8ArrayCopy(ctx, (const uint8_t *)text, length);
+    JS_FreeCString(ctx, text);
+    return bytes;
+}
+
+/* Sets what the next "not a function" error adds to its message. */
+static JSValue native_hint(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    const char *hint = JS_ToCString(ctx, argv[0]);
+    if (!hint) return JS_EXCEPTION;
+    snprintf(call_hint, sizeof(call_hint), "%s", hint);
+    JS_FreeCString(ctx, hint);
+    return JS_UNDEFINED;
+}
+
+static JSValue native_install(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    on_run = JS_GetPropertyStr(ctx, argv[0], "run");
+    on_rejection = JS_GetPropertyStr(ctx, argv[0], "trackRejection");
+    simplify = JS_GetPropertyStr(ctx, argv[0], "simplify");
+    return JS_UNDEFINED;
+}
+
+static const JSCFunctionListEntry natives[] = {
+    JS_CFUNC_MAGIC_DEF("ask", 2, native_ask, false),
+    JS_CFUNC_MAGIC_DEF("askJson", 2, native_ask, true),
+    JS_CFUNC_DEF("evaluate", 1, native_evaluate),
+    JS_CFUNC_DEF("hint", 1, native_hint),
+    JS_CFUNC_DEF("install", 1, native_install),
+    JS_CFUNC_DEF("runJobs", 0, native_run_jobs),
+    JS_CFUNC_DEF("utf8", 1, native_utf8),
+};
+
+static int export_natives(JSContext *ctx, JSModuleDef *module) {
+    return JS_SetModuleExportList(ctx, module, natives, countof(natives));
+}
+
+static void track_rejection(JSContext *ctx, JSValueConst promise, JSValueConst reason, bool handled,
+                            void *opaque) {
+    JSValueConst arguments[] = {promise, reason, js_bool(handled)};
+    JS_FreeValue(ctx, JS_Call(ctx, on_rejection, JS_UNDEFINED, countof(arguments), arguments));
+}
+
+static char *refuse_import(JSContext *ctx, const char *base, const char *name, void *opaque) {
+    JS_ThrowTypeError(ctx, "scripts cannot import modules; use `api` to reach the outside");
+    return NULL;
+}
+
+EXPORT(create) void create(void) {
+    context = JS_NewContext(JS_NewRuntime());
+    /* The margin is for C code that does not check, and for building the error. */
+    JS_SetMaxStackSize(context->rt, STACK_BYTES - (48 << 10));
+    add_views(context);
+    JSModuleDef *module = JS_NewCModule(context, "native", export_natives);
+    JS_AddModuleExportList(context, module, natives, countof(natives));
+}
+
+EXPORT(allocate) void *allocate(size_t size) { return calloc(size, 1); }
+
+/* Runs a module and frees both texts. Returns NULL or what went wrong. */
+EXPORT(load) const char *load(char *name, char *source) {
+    JSValue done = JS_Eval(context, source, strlen(source), name, JS_EVAL_TYPE_MODULE);
+    free(name);
+    free(source);
+    if (JS_IsException(done)) return JS_ToCString(context, JS_GetException(context));
+    if (JS_PromiseState(context, done) == JS_PROMISE_REJECTED)
+        return JS_ToCString(context, JS_PromiseResult(context, done));
+    JS_FreeValue(context, done);
+    return NULL;
+}
+
+EXPORT(seal) void seal(void) {
+    JSRuntime *rt = context->rt;
+    JS_SetModuleLoaderFunc(rt, refuse_import, NULL, NULL);
+    JS_SetHostPromiseRejectionTracker(rt, track_rejection, NULL);
+    JS_RunGC(rt);
+    /* A collection writes to every page of the snapshot, and growing is a system call: a small
+     * script should need neither. */
+    JS_SetGCThreshold(rt, rt->malloc_state.malloc_size + (1 << 20));
+    void *volatile room = malloc(192 << 10);
+    free(room);
+}
+
+EXPORT(run) void run(uint64_t seed, uint32_t pages, bool gathers) {
+    extern char __heap_base;
+    heap_limit = min_uint32(pages, 0xFFFF) * 65536 - (size_t)&__heap_base;
+    context->random_state = seed | 1;
+    JSValue argument = js_bool(gathers);
+    JS_Call(context, on_run, JS_UNDEFINED, 1, vc(&argument));
+}

@@ -1,0 +1,176 @@
+// `api` and `rs`.
+//
+// A call returns its envelope, yet `Promise.all([api.a(), api.b()])` must not wait for `a` before
+// it starts `b`. So in a script that uses promises, a call is only queued, and returns a stand-in
+// that blocks when it is read. The host keeps queued calls in order, except for those whose
+// stand-ins are treated as promises.
+
+import { ask, hint } from "native";
+import { awaited, runUntil } from "./events.js";
+
+let queuesCalls = false;
+
+export function queueCalls() {
+  queuesCalls = true;
+}
+
+function start(request, service, tool, args) {
+  const id = ask(request, service === undefined ? 0 : 1, service ?? "", tool, args ?? {});
+  hint("");
+  return id;
+}
+
+function takeEnvelope(id) {
+  const content = ask("content", id);
+  const envelope = JSON.parse(ask("envelope"));
+  envelope.content = content;
+  return envelope;
+}
+
+/** A call under way. It is also the handler of its stand-in. */
+class Call {
+  envelope = {};
+  #id;
+  #promise;
+  #resolve;
+  #taken = false;
+
+  constructor(id) {
+    this.#id = id;
+  }
+
+  wait() {
+    if (this.#taken) return;
+    Object.assign(this.envelope, takeEnvelope(this.#id));
+    this.#taken = true;
+    awaited.delete(this.#id);
+    this.#resolve?.(this.envelope);
+  }
+
+  promise() {
+    if (this.#taken) return Promise.resolve(this.envelope);
+    if (!this.#promise) {
+      this.#promise = new Promise((resolve) => (this.#resolve = resolve));
+      awaited.set(this.#id, () => this.wait());
+      ask("gather", this.#id);
+    }
+    return this.#promise;
+  }
+
+  get(envelope, key) {
+    if (key === "then" || key === "catch" || key === "finally") {
+      const promise = this.promise();
+      return promise[key].bind(promise);
+    }
+    this.wait();
+    return envelope[key];
+  }
+}
+
+for (const trap of [
+  "defineProperty",
+  "deleteProperty",
+  "getOwnPropertyDescriptor",
+  "has",
+  "ownKeys",
+  "preventExtensions",
+  "set",
+]) {
+  Call.prototype[trap] = function (...args) {
+    this.wait();
+    return Reflect[trap](...args);
+  };
+}
+
+function callTool(service, tool, args) {
+  const id = start("call", service, tool, args);
+  if (!queuesCalls) return takeEnvelope(id);
+  const call = new Call(id);
+  return new Proxy(call.envelope, call);
+}
+
+function callToolAsync(service, tool, args) {
+  return new Call(start("callAsync", service, tool, args)).promise();
+}
+
+/** Takes `(tool, args)` and `(service, tool, args)`. */
+const withOptionalService = (call) => (first, second, third) =>
+  third === undefined
+    ? call(undefined, String(first), second)
+    : call(String(first), String(second), third);
+
+function awaitPromises(...handles) {
+  let outcome;
+  Promise.all(handles.length === 1 && Array.isArray(handles[0]) ? handles[0] : handles).then(
+    (values) => (outcome = { values }),
+    (error) => (outcome = { error }),
+  );
+  if (!runUntil(() => outcome)) throw new Error("rs.awaitPromises was given a promise that nothing will settle");
+  if (!outcome.values) throw outcome.error;
+  return outcome.values;
+}
+
+export class DeclaredFailure extends Error {
+  constructor(message, data) {
+    super(message);
+    this.data = data ?? null;
+  }
+}
+
+function fail(message, data) {
+  throw new DeclaredFailure(message, data);
+}
+
+/** Says what to call in place of `api[name]`. */
+export function suggestTool(name) {
+  const nearest = ask("nearestTool", 0, name);
+  if (nearest === undefined) return undefined;
+  return /^[A-Za-z_$][\w$]*$/.test(nearest) ? `api.${nearest}` : `api[${JSON.stringify(nearest)}]`;
+}
+
+// An API may have thousands of tools, so each one is added to `api` when it is first looked at.
+const tools = Object.create(null);
+const functions = new Map();
+
+function findTool(name) {
+  if (typeof name !== "string") return undefined;
+  if (!functions.has(name) && ask("hasTool", 0, name)) {
+    functions.set(name, (args) => callTool(undefined, name, args));
+  }
+  return functions.get(name);
+}
+
+function allTools() {
+  if (Object.isExtensible(tools)) {
+    for (const name of JSON.parse(ask("toolNames"))) tools[name] = findTool(name);
+  }
+  return Object.freeze(tools);
+}
+
+function getTool(_, name) {
+  const tool = findTool(name);
+  if (tool || typeof name !== "string") return tool;
+  if (name in Object.prototype) return Object.prototype[name];
+  if (name !== "then" && name !== "toJSON") {
+    const nearest = suggestTool(name);
+    const advice = nearest ? `Did you mean ${nearest}?` : "Look it up with search_tools.";
+    hint(`: there is no tool ${JSON.stringify(name.slice(0, 80))}. ${advice}`);
+  }
+  return undefined;
+}
+
+const apiTraps = { get: getTool, has: (_, name) => findTool(name) !== undefined };
+for (const trap of Object.getOwnPropertyNames(Reflect)) {
+  apiTraps[trap] ??= (_, ...args) => Reflect[trap](allTools(), ...args);
+}
+
+Object.assign(globalThis, {
+  api: new Proxy(tools, apiTraps),
+  input: {},
+  rs: Object.freeze({
+    callTool: withOptionalService(callTool),
+    callToolAsync: withOptionalService(callToolAsync),
+    awaitPromises,
+    fail,
+  }),
+});

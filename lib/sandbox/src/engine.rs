@@ -1,0 +1,105 @@
+//! The compiled JavaScript engine, and where each instance of it gets its memory.
+//!
+//! A few runs at a time come from a pool, whose memory is reset rather than mapped anew. The rest,
+//! and all of them where address space is limited, get memory that goes back to the system when
+//! they end. So a burst leaves nothing behind.
+
+mod layout;
+mod pacing;
+
+use std::sync::{Arc, OnceLock};
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+use wasmtime::{Config, Enabled, Engine, InstancePre, Module, PoolingAllocationConfig};
+
+use crate::guest::{self, State};
+use crate::{Capacity, Failure, PAGE_BYTES};
+use layout::Layout;
+pub use pacing::{Pacer, Turn};
+
+const POOL_SLOTS: u32 = 32;
+
+static GUARDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guarded.cwasm"));
+static COMPACT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/compact.cwasm"));
+
+pub struct Engines {
+    capacity: Capacity,
+    slots: Semaphore,
+    pooled: OnceLock<Result<InstancePre<State>, Failure>>,
+    unpooled: OnceLock<Result<InstancePre<State>, Failure>>,
+    pacer: OnceLock<Result<Arc<Pacer>, Failure>>,
+}
+
+/// What one run needs. It must outlive that run's store.
+pub struct Lease<'a> {
+    pub program: &'a InstancePre<State>,
+    pub pacer: &'a Arc<Pacer>,
+    _slot: Option<SemaphorePermit<'a>>,
+}
+
+impl Engines {
+    pub fn new(capacity: Capacity) -> Self {
+        Self {
+            capacity,
+            slots: Semaphore::new(POOL_SLOTS as usize),
+            pooled: OnceLock::new(),
+            unpooled: OnceLock::new(),
+            pacer: OnceLock::new(),
+        }
+    }
+
+    pub fn lease(&self) -> Result<Lease<'_>, Failure> {
+        let pacer = self.pacer.get_or_init(Pacer::start);
+        let pacer = pacer.as_ref().map_err(Failure::clone)?;
+        let pooled = self
+            .pooled
+            .get_or_init(|| load(&self.pooled_config(), GUARDED, pacer));
+        let (program, slot) = match (pooled, self.slots.try_acquire()) {
+            (Ok(program), Ok(slot)) => (program, Some(slot)),
+            _ => {
+                let unpooled = self
+                    .unpooled
+                    .get_or_init(|| load(&self.unpooled_config(), COMPACT, pacer));
+                (unpooled.as_ref().map_err(Failure::clone)?, None)
+            }
+        };
+        Ok(Lease {
+            program,
+            pacer,
+            _slot: slot,
+        })
+    }
+
+    fn pooled_config(&self) -> Config {
+        let slots = POOL_SLOTS.min(self.capacity.runs);
+        let mut pool = PoolingAllocationConfig::new();
+        pool.total_core_instances(slots)
+            .total_memories(slots)
+            .total_tables(slots)
+            .total_stacks(slots)
+            // A slot that was used before is the quickest, so the others stay untouched.
+            .max_unused_warm_slots(0)
+            .linear_memory_keep_resident(1 << 20)
+            .table_keep_resident(64 << 10)
+            .pagemap_scan(Enabled::Auto);
+        let mut config = Layout::Guarded.config();
+        config.allocation_strategy(pool);
+        config
+    }
+
+    fn unpooled_config(&self) -> Config {
+        let mut config = Layout::Compact.config();
+        let ceiling = u64::from(self.capacity.memory_pages) * PAGE_BYTES as u64;
+        config.memory_reservation_for_growth(ceiling.min(16 << 20));
+        config
+    }
+}
+
+fn load(config: &Config, code: &[u8], pacer: &Pacer) -> Result<InstancePre<State>, Failure> {
+    let engine = Engine::new(config)?;
+    // SAFETY: the bytes come from `precompile_module` in our build script and are part of the binary.
+    let module = unsafe { Module::deserialize(&engine, code) }?;
+    let program = guest::linker(&engine)?.instantiate_pre(&module)?;
+    pacer.drive(engine);
+    Ok(program)
+}

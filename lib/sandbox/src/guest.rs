@@ -1,0 +1,152 @@
+//! One instance of the engine, and what the host keeps for it.
+
+mod imports;
+mod logs;
+mod outcome;
+mod requests;
+mod urls;
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
+
+use wasmtime::error::Context as _;
+use wasmtime::{Memory, ResourceLimiter, Store, UpdateDeadline};
+
+use crate::calls::SharedExchange;
+use crate::engine::{Lease, Turn};
+use crate::json::{Document, Text};
+use crate::script::Script;
+use crate::{Failure, Limits, PAGE_BYTES, Reply, Run};
+pub use imports::linker;
+use logs::Logs;
+
+/// A script that has just started or waited runs for at least one whole tick.
+const FRESH_TICKS: u64 = 2;
+
+pub struct State {
+    script: Script,
+    limits: Limits,
+    exchange: SharedExchange,
+    turn: Turn,
+    started: Instant,
+    memory: Option<Memory>,
+    peak_pages: u32,
+    /// The arguments of the requests being written. Writing one can start another.
+    arguments: Vec<Argument>,
+    /// The string that the guest is making room for: its text, length and whether it is wide.
+    offered: Option<(Text, usize, bool)>,
+    documents: Vec<Option<Document>>,
+    /// The reply whose content was asked for last.
+    reply: Reply,
+    logs: Logs,
+    outcome: Option<Result<String, Failure>>,
+}
+
+struct Argument {
+    bytes: Vec<u8>,
+    /// The guest is told to stop writing past this.
+    limit: usize,
+}
+
+impl Argument {
+    fn is_cut(&self) -> bool {
+        self.bytes.len() > self.limit
+    }
+
+    fn into_string(self) -> String {
+        String::from_utf8(self.bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    }
+}
+
+pub struct Guest<'a> {
+    store: Store<State>,
+    lease: Lease<'a>,
+}
+
+impl<'a> Guest<'a> {
+    pub fn new(lease: Lease<'a>, script: Script, limits: Limits, exchange: SharedExchange) -> Self {
+        let state = State {
+            script,
+            limits,
+            exchange,
+            turn: lease.pacer.turn(),
+            started: Instant::now(),
+            memory: None,
+            peak_pages: 0,
+            arguments: Vec::new(),
+            offered: None,
+            documents: Vec::new(),
+            reply: Reply::default(),
+            logs: Logs::new(limits.log_chars),
+            outcome: None,
+        };
+        let mut store = Store::new(lease.program.module().engine(), state);
+        store.limiter(|state| state);
+        store.set_epoch_deadline(FRESH_TICKS);
+        store.epoch_deadline_callback(|store| {
+            let pass = store.data().turn.clone().pass();
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(pass)))
+        });
+        Self { store, lease }
+    }
+
+    pub async fn execute(&mut self) -> Result<String, Failure> {
+        let Self { store, lease } = self;
+        let ended = lease.pacer.watch(async {
+            let instance = lease.program.instantiate_async(&mut *store).await?;
+            let memory = instance.get_memory(&mut *store, "memory");
+            let state = store.data_mut();
+            state.memory = Some(memory.context("the engine exports no memory")?);
+            let seed = RandomState::new().hash_one(());
+            let gathers = u32::from(state.script.gathers);
+            let arguments = (seed, state.limits.memory_pages, gathers);
+            let run = instance.get_typed_func::<_, ()>(&mut *store, "run")?;
+            run.call_async(&mut *store, arguments).await
+        });
+        let ended = ended.await;
+        let state = store.data_mut();
+        state.turn.leave();
+        ended?;
+        let unreported = || Failure::Internal("the script's outcome could not be read".into());
+        state.outcome.take().ok_or_else(unreported)?
+    }
+
+    pub fn finish(self, result: Result<String, Failure>) -> Run {
+        let state = self.store.into_data();
+        Run {
+            result,
+            logs: state.logs.finish(),
+            peak_pages: state.peak_pages,
+        }
+    }
+}
+
+impl State {
+    fn out_of_memory(&self) -> Failure {
+        Failure::Memory {
+            pages: self.limits.memory_pages,
+        }
+    }
+}
+
+impl ResourceLimiter for State {
+    /// Refusing with `Ok(false)` would become an exception that the script could catch.
+    fn memory_growing(
+        &mut self,
+        _: usize,
+        bytes: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        let pages = bytes / PAGE_BYTES;
+        if pages > self.limits.memory_pages as usize {
+            return Err(self.out_of_memory().into());
+        }
+        self.peak_pages = pages as u32;
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(true)
+    }
+}

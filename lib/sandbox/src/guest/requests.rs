@@ -1,0 +1,291 @@
+//! What `ask(request, number, ...texts)` in `guest/js` does.
+
+use std::mem;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde_json::json;
+use wasmtime::error::Context as _;
+use wasmtime::{Result, bail};
+
+use super::{Argument, State, urls};
+use crate::calls::{Exchange, Order, Question};
+use crate::json::{Document, Progress, Scanner, Text, Value};
+use crate::{Failure, ToolCall};
+
+/// The most that a script may send as one tool's arguments.
+const ARGUMENT_BYTES: usize = 16 << 20;
+/// The most for a URL or a message.
+const TEXT_BYTES: usize = 64 << 10;
+const NAME_BYTES: usize = 256;
+
+#[derive(Clone, Copy)]
+pub enum Request {
+    Script,
+    Call(Order),
+    Gather,
+    Content,
+    Envelope,
+    Next,
+    Elapsed,
+    HasTool,
+    NearestTool,
+    ToolNames,
+    Log,
+    Decode,
+    ParseUrl,
+    ChangeUrl,
+    ParseQuery,
+    WriteQuery,
+    End(Ending),
+}
+
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Return,
+    Fail,
+    Throw,
+    Refuse,
+    Stalled,
+    Exhausted,
+}
+
+impl Request {
+    pub fn named(name: &[u8]) -> Result<Self> {
+        Ok(match name {
+            b"script" => Self::Script,
+            b"call" => Self::Call(Order::Plain),
+            b"callAsync" => Self::Call(Order::Free),
+            b"gather" => Self::Gather,
+            b"content" => Self::Content,
+            b"envelope" => Self::Envelope,
+            b"next" => Self::Next,
+            b"elapsed" => Self::Elapsed,
+            b"hasTool" => Self::HasTool,
+            b"nearestTool" => Self::NearestTool,
+            b"toolNames" => Self::ToolNames,
+            b"log" => Self::Log,
+            b"decode" => Self::Decode,
+            b"parseUrl" => Self::ParseUrl,
+            b"changeUrl" => Self::ChangeUrl,
+            b"parseQuery" => Self::ParseQuery,
+            b"writeQuery" => Self::WriteQuery,
+            b"return" => Self::End(Ending::Return),
+            b"fail" => Self::End(Ending::Fail),
+            b"throw" => Self::End(Ending::Throw),
+            b"refuse" => Self::End(Ending::Refuse),
+            b"stalled" => Self::End(Ending::Stalled),
+            b"exhausted" => Self::End(Ending::Exhausted),
+            _ => bail!("unknown request"),
+        })
+    }
+}
+
+pub enum Answer {
+    Nothing,
+    Value(Value),
+    Document(Document),
+}
+
+impl From<String> for Answer {
+    fn from(text: String) -> Self {
+        Self::Value(Value::Text(Text::from_utf8(text.into())))
+    }
+}
+
+impl From<f64> for Answer {
+    fn from(number: f64) -> Self {
+        Self::Value(Value::Number(number))
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Answer {
+    fn from(answer: Option<T>) -> Self {
+        answer.map_or(Self::Nothing, T::into)
+    }
+}
+
+impl State {
+    pub(super) fn argument_limit(&self, request: Request) -> usize {
+        match request {
+            Request::Log => self.logs.room_bytes(),
+            Request::HasTool | Request::NearestTool => NAME_BYTES,
+            Request::Call(_) | Request::Decode => ARGUMENT_BYTES,
+            Request::End(Ending::Return | Ending::Fail) => {
+                ARGUMENT_BYTES.max(self.limits.result_chars.saturating_mul(3))
+            }
+            _ => TEXT_BYTES,
+        }
+    }
+
+    pub(super) fn pop_argument(&mut self) -> Result<Argument> {
+        let argument = self.arguments.pop().context("an argument is missing")?;
+        let bytes = size_of::<Argument>() + argument.bytes.len();
+        self.exchange.lock().release(bytes);
+        Ok(argument)
+    }
+
+    /// The last `N` arguments, none of which may have been cut.
+    fn whole_texts<const N: usize>(&mut self) -> Result<[String; N]> {
+        let mut texts = [const { String::new() }; N];
+        for text in texts.iter_mut().rev() {
+            let argument = self.pop_argument()?;
+            if argument.is_cut() {
+                let limit = argument.limit;
+                return Err(Failure::ArgumentTooLong { limit }.into());
+            }
+            *text = argument.into_string();
+        }
+        Ok(texts)
+    }
+
+    pub(super) async fn answer(&mut self, request: Request, number: f64) -> Result<Answer> {
+        Ok(match request {
+            Request::Script => self.script.source.clone().into(),
+            Request::Call(order) => {
+                let [service, tool, arguments] = self.whole_texts()?;
+                let call = ToolCall {
+                    service: (number != 0.0).then_some(service),
+                    tool,
+                    arguments,
+                };
+                f64::from(self.exchange.lock().queue(call, order)?).into()
+            }
+            Request::Gather => {
+                self.exchange.lock().gather(number as u32);
+                Answer::Nothing
+            }
+            Request::Content => self.content(number as u32).await?,
+            Request::Envelope => self.envelope().into(),
+            Request::Next => self.next_event(number).await.map(f64::from).into(),
+            Request::Elapsed => (self.started.elapsed().as_secs_f64() * 1e3).into(),
+            Request::HasTool => {
+                let name = self.pop_argument()?.into_string();
+                let found = !self.inquire(Question::HasTool(name)).await.is_empty();
+                Answer::Value(Value::Bool(found))
+            }
+            Request::NearestTool => {
+                let name = self.pop_argument()?.into_string();
+                self.inquire(Question::NearestTool(name)).await.pop().into()
+            }
+            Request::ToolNames => {
+                serde_json::to_string(&self.inquire(Question::ToolNames).await)?.into()
+            }
+            Request::Log => {
+                let text = self.pop_argument()?.into_string();
+                self.logs.push(&text);
+                Answer::Nothing
+            }
+            Request::Decode => {
+                let bytes = self.pop_argument()?.bytes;
+                let is_refused = number != 0.0 && str::from_utf8(&bytes).is_err();
+                (!is_refused)
+                    .then(|| Answer::Value(Value::Text(Text::from_utf8(bytes.into()))))
+                    .into()
+            }
+            Request::ParseUrl => {
+                let [base, url] = self.whole_texts()?;
+                urls::parse(&url, (number != 0.0).then_some(&base)).into()
+            }
+            Request::ChangeUrl => {
+                let [url, part, value] = self.whole_texts()?;
+                urls::change(&url, &part, &value).into()
+            }
+            Request::ParseQuery => {
+                let [query] = self.whole_texts()?;
+                urls::parse_query(&query).into()
+            }
+            Request::WriteQuery => {
+                let [pairs] = self.whole_texts()?;
+                urls::write_query(&pairs).into()
+            }
+            Request::End(ending) => {
+                self.outcome = Some(self.end(ending).await?);
+                Answer::Nothing
+            }
+        })
+    }
+
+    /// Suspends the script until `ready` finds something. Meanwhile it takes no turn on a CPU.
+    pub(super) fn wait<T, F: FnMut(&mut Exchange) -> Option<T>>(
+        &self,
+        mut ready: F,
+    ) -> impl Future<Output = T> {
+        let turn = &self.turn;
+        self.exchange.wait(move |exchange| {
+            let found = ready(exchange);
+            if found.is_none() {
+                turn.leave();
+            }
+            found
+        })
+    }
+
+    async fn inquire(&self, question: Question) -> Vec<String> {
+        self.exchange.lock().question = Some(question);
+        self.wait(|exchange| exchange.answer.take()).await
+    }
+
+    /// A call whose promise can be resolved, or nothing once the run is `due` milliseconds old.
+    async fn next_event(&self, due: f64) -> Option<u32> {
+        let call = self.wait(|exchange| exchange.next_awaited());
+        match Duration::try_from_secs_f64(due / 1e3) {
+            Ok(due) => {
+                let left = due.saturating_sub(self.started.elapsed());
+                tokio::time::timeout(left, call).await.ok()
+            }
+            Err(_) => Some(call.await),
+        }
+    }
+
+    async fn content(&mut self, id: u32) -> Result<Answer, Failure> {
+        self.reply = self.wait(|exchange| exchange.take_reply(id)).await;
+        let content = mem::take(&mut self.reply.content);
+        if content.is_empty() {
+            return Ok(Answer::Value(Value::Null));
+        }
+        Ok(match self.index(content).await? {
+            Ok(document) => Answer::Document(document),
+            Err(text) => Answer::Value(Value::Text(Text::from_utf8(text))),
+        })
+    }
+
+    /// Gives the text back if it is not JSON.
+    pub(super) async fn index(&self, text: Bytes) -> Result<Result<Document, Bytes>, Failure> {
+        if text.len() > Scanner::MAX_BYTES {
+            let limit = Scanner::MAX_BYTES;
+            return Err(Failure::Held { limit });
+        }
+        let mut scanner = Scanner::new(text);
+        loop {
+            scanner = match scanner.step() {
+                Progress::More(scanner) => scanner,
+                Progress::Done(document) => return Ok(Ok(document)),
+                Progress::NotJson(text) => return Ok(Err(text)),
+            };
+            self.exchange.lock().check_room(scanner.bytes())?;
+            self.turn.clone().pass().await;
+        }
+    }
+
+    /// The envelope of the last reply as JSON, without its content.
+    fn envelope(&mut self) -> String {
+        let reply = mem::take(&mut self.reply);
+        let mut headers = serde_json::Map::new();
+        for (name, value) in reply.headers {
+            match headers.get_mut(&name) {
+                Some(serde_json::Value::String(joined)) => *joined = format!("{joined}, {value}"),
+                _ => drop(headers.insert(name, value.into())),
+            }
+        }
+        let error =
+            (reply.error).map(|error| json!({"code": error.code, "message": error.message}));
+        format!(
+            r#"{{"ok":{},"status":{},"headers":{},"content":null,"error":{}}}"#,
+            reply.ok,
+            json!(reply.status),
+            serde_json::Value::Object(headers),
+            error.unwrap_or_default(),
+        )
+    }
+}

@@ -1,0 +1,102 @@
+//! Changes to a text that remember where everything came from.
+
+use std::ops::Range;
+
+use super::{length_in_js, shorten};
+use crate::Position;
+
+const OPENING: &str = "(async function(){";
+const CLOSING: &str = "\n})";
+
+/// Replacements that do not overlap. Those at one place apply in the order in which they were made.
+#[derive(Default)]
+pub struct Edits(Vec<(Range<usize>, String)>);
+
+impl Edits {
+    pub fn replace(&mut self, range: Range<u32>, text: impl Into<String>) {
+        let range = range.start as usize..range.end as usize;
+        self.0.push((range, text.into()));
+    }
+
+    pub fn insert(&mut self, at: u32, text: impl Into<String>) {
+        self.replace(at..at, text);
+    }
+
+    /// Turns edits of a text with `text` inserted into edits of the text without it.
+    pub fn include_insertion(&mut self, at: usize, text: &str) {
+        for (range, _) in self.0.iter_mut().filter(|(range, _)| range.start > at) {
+            *range = range.start - text.len()..range.end - text.len();
+        }
+        self.0.push((at..at, text.into()));
+    }
+
+    /// Turns edits of `body` into edits of the whole code that also make it a function.
+    pub fn within(mut self, body: Range<usize>, length: usize) -> Self {
+        self.0.sort_by_key(|(range, _)| (range.start, range.end));
+        for (range, _) in &mut self.0 {
+            *range = range.start + body.start..range.end + body.start;
+        }
+        self.0.insert(0, (0..body.start, OPENING.into()));
+        self.0.push((body.end..length, CLOSING.into()));
+        self
+    }
+
+    pub fn apply(&self, text: &str) -> String {
+        let (mut edited, mut done) = (String::with_capacity(text.len() + 64), 0);
+        for (range, replacement) in &self.0 {
+            edited += &text[done..range.start];
+            edited += replacement;
+            done = range.end;
+        }
+        edited + &text[done..]
+    }
+
+    /// Where the byte at `offset` of the edited text was before.
+    pub fn undo(&self, mut offset: usize) -> usize {
+        let mut done = 0;
+        for (range, replacement) in &self.0 {
+            let kept = range.start - done;
+            if offset < kept {
+                break;
+            }
+            if offset < kept + replacement.len() {
+                return if range.start == 0 {
+                    range.end
+                } else {
+                    range.start
+                };
+            }
+            offset -= kept + replacement.len();
+            done = range.end;
+        }
+        done + offset
+    }
+}
+
+/// Where a line, counted from 0, starts. Lines end as they do in JavaScript.
+pub fn line_start(text: &str, line: usize) -> Option<usize> {
+    line_starts(text).nth(line)
+}
+
+fn line_starts(text: &str) -> impl Iterator<Item = usize> {
+    let ends = text.match_indices(['\n', '\r', '\u{2028}', '\u{2029}']);
+    let ends = ends.filter(|(at, _)| !text[*at..].starts_with("\r\n"));
+    [0].into_iter().chain(ends.map(|(at, end)| at + end.len()))
+}
+
+pub fn at(code: &str, offset: usize) -> Position {
+    let offset = code.floor_char_boundary(offset);
+    let starts = line_starts(code).take_while(|start| *start <= offset);
+    let (line, start) = starts.enumerate().last().unwrap_or_default();
+    let from = code.floor_char_boundary(offset.saturating_sub(60).max(start));
+    let text = code[from..].lines().next().unwrap_or_default().trim();
+    Position {
+        line: line + 1,
+        column: length_in_js(&code[start..offset]) + 1,
+        excerpt: format!(
+            "{}{}",
+            if from > start { "…" } else { "" },
+            shorten(text, 140)
+        ),
+    }
+}

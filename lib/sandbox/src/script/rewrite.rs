@@ -1,0 +1,316 @@
+//! Decides what a script's result is when it has no `return`, and makes a module a function body.
+
+use oxc::allocator::Allocator;
+use oxc::ast::ast::{
+    ArrayExpressionElement, BinaryExpression, Declaration, ExportDefaultDeclaration,
+    ExportDefaultDeclarationKind, Expression, IdentifierReference, ObjectProperty, Program,
+    Statement, VariableDeclaration,
+};
+use oxc::ast_visit::{Visit, walk};
+use oxc::span::{GetSpan, Span};
+
+use super::parse::{Parser, Refusal};
+use super::position::Edits;
+use crate::json::is_unsafe_integer;
+
+const DEFAULT_EXPORT: &str = "$default";
+
+/// The engine calls a result that is a function, so an entry point only has to be returned.
+pub fn as_function(program: &Program<'_>) -> Result<Edits, Refusal> {
+    let text = program.source_text;
+    let mut edits = Edits::default();
+    let mut survey = Survey::new(text);
+    survey.visit_program(program);
+    if let Some(hashbang) = &program.hashbang {
+        edits.replace(hashbang.span.start..hashbang.span.end, "");
+    }
+    let mut exported = None;
+    for statement in &program.body {
+        exported = unexport(statement, &mut edits)?.or(exported);
+    }
+
+    let is_called = |name: &str| survey.uses.iter().any(|(used, _)| *used == name);
+    let entry = match exported {
+        Some(name) if name == DEFAULT_EXPORT || !is_called(name) => Some(name),
+        _ => uncalled_function(&program.body, &survey),
+    };
+    match (
+        entry,
+        last_effective(&program.body),
+        program.directives.last(),
+    ) {
+        (Some(name), ..) => edits.insert(text.len() as u32, format!("\n;return {name}")),
+        (None, Some(Statement::BlockStatement(block)), _) if is_object(text, &block.body) => {
+            edits.insert(block.span.start, ";return ");
+        }
+        (None, Some(last), _) => return_value_of(last, &mut edits),
+        // A script that is just a string parses as a directive.
+        (None, None, Some(string)) => edits.insert(string.span.start, ";return "),
+        (None, None, None) => {}
+    }
+    for span in survey.long_integers {
+        let digits = span.source_text(text).replace('_', "");
+        edits.replace(span.start..span.end, format!("\"{digits}\""));
+    }
+    Ok(edits)
+}
+
+/// Accepts code that ends in an object or an anonymous function, which cannot start a statement.
+pub fn with_final_literal(text: &str, error_at: usize, parser: &Parser<'_>) -> Option<Edits> {
+    let text_before = &text[..text.ceil_char_boundary(error_at + "async function".len())];
+    let starts_literal = |at: &usize| {
+        let rest = &text[*at..];
+        ["{", "function", "async function"]
+            .iter()
+            .any(|start| rest.starts_with(start))
+    };
+    let breaks = text_before
+        .rmatch_indices(['\n', ';'])
+        .map(|(at, _)| at + 1);
+    let starts = breaks
+        .chain([0])
+        .map(|at| text.len() - text[at..].trim_start().len());
+    let start = starts.filter(|at| *at <= error_at).find(starts_literal)?;
+
+    let returning = format!("{};return {}", &text[..start], &text[start..]);
+    let allocator = Allocator::default();
+    let program = parser.parse(&allocator, &returning).ok()?;
+    let is_last = program.body.last()?.span().start as usize == start + 1;
+    let mut edits = as_function(&program).ok().filter(|_| is_last)?;
+    edits.include_insertion(start, ";return ");
+    Some(edits)
+}
+
+/// Removes the module syntax of a statement. Gives the name of a default export.
+fn unexport<'a>(
+    statement: &'a Statement<'_>,
+    edits: &mut Edits,
+) -> Result<Option<&'a str>, Refusal> {
+    let Span { start, end, .. } = statement.span();
+    match statement {
+        Statement::ExportDefaultDeclaration(export) => return Ok(unexport_default(export, edits)),
+        Statement::ExportDeclaration(export) => {
+            edits.replace(start..export.declaration.span().start, ";");
+        }
+        Statement::ExportNamedDeclaration(_) => edits.replace(start..end, ";"),
+        Statement::ImportDeclaration(import) if import.import_kind.is_type() => {
+            edits.replace(start..end, ";");
+        }
+        _ if statement.is_module_declaration() => {
+            return Err(Refusal {
+                message: "scripts cannot import modules; `api` and `rs` are globals".into(),
+                offset: start as usize,
+            });
+        }
+        _ => {}
+    }
+    Ok(None)
+}
+
+fn unexport_default<'a>(
+    export: &'a ExportDefaultDeclaration<'_>,
+    edits: &mut Edits,
+) -> Option<&'a str> {
+    let keywords = export.span.start..export.declaration.span().start;
+    let name = match &export.declaration {
+        ExportDefaultDeclarationKind::FunctionDeclaration(function) => {
+            function.id.as_ref().map(|id| id.name.as_str())
+        }
+        ExportDefaultDeclarationKind::Identifier(name) => {
+            edits.replace(export.span.start..export.span.end, ";");
+            return Some(name.name.as_str());
+        }
+        _ => None,
+    };
+    if name.is_some() {
+        edits.replace(keywords, ";");
+        return name;
+    }
+    edits.replace(keywords, format!(";const {DEFAULT_EXPORT}="));
+    edits.insert(export.span.end, ";");
+    Some(DEFAULT_EXPORT)
+}
+
+/// In a script that only declares things: the function that nothing else uses, if it is called
+/// `main` or is the last thing declared.
+fn uncalled_function<'a>(body: &'a [Statement<'_>], survey: &Survey<'_>) -> Option<&'a str> {
+    let mut candidates = Vec::new();
+    let mut last = None;
+    for statement in body {
+        let declaration = match statement {
+            Statement::ExportDeclaration(export) => &export.declaration,
+            Statement::EmptyStatement(_) => continue,
+            _ if statement.is_module_declaration() => continue,
+            _ => statement.as_declaration()?,
+        };
+        if declaration.is_typescript_syntax() {
+            continue;
+        }
+        last = function_name(declaration).filter(|name| {
+            let span = declaration.span();
+            let mut uses = survey.uses.iter();
+            !uses.any(|(used, at)| used == name && !span.contains_inclusive(*at))
+        });
+        candidates.extend(last);
+    }
+    candidates.into_iter().find(|name| *name == "main").or(last)
+}
+
+fn function_name<'a>(declaration: &'a Declaration<'_>) -> Option<&'a str> {
+    match declaration {
+        Declaration::FunctionDeclaration(function) => Some(function.id.as_ref()?.name.as_str()),
+        Declaration::VariableDeclaration(variables) => {
+            let last = variables.declarations.last()?;
+            let is_function = last.init.as_ref()?.get_inner_expression().is_function();
+            let name = last.id.get_binding_identifier().filter(|_| is_function)?;
+            Some(name.name.as_str())
+        }
+        _ => None,
+    }
+}
+
+/// The last statement that does anything when it is reached.
+fn last_effective<'a, 'b>(body: &'b [Statement<'a>]) -> Option<&'b Statement<'a>> {
+    body.iter().rfind(|statement| {
+        !matches!(
+            statement,
+            Statement::EmptyStatement(_)
+                | Statement::FunctionDeclaration(_)
+                | Statement::TSInterfaceDeclaration(_)
+                | Statement::TSTypeAliasDeclaration(_)
+                | Statement::ExportNamedDeclaration(_)
+        ) && !matches!(statement, Statement::ExportDefaultDeclaration(export)
+            if matches!(export.declaration, ExportDefaultDeclarationKind::Identifier(_)
+                | ExportDefaultDeclarationKind::FunctionDeclaration(_)))
+    })
+}
+
+/// `{ total }`, `{ a, b }` and `{ total: 3 }` parse as blocks.
+fn is_object(text: &str, block: &[Statement<'_>]) -> bool {
+    let is_name = |expression: &Expression<'_>| matches!(expression, Expression::Identifier(_));
+    match block {
+        [only] if only.span().source_text(text).ends_with(';') => false,
+        [Statement::LabeledStatement(labeled)] => match &labeled.body {
+            Statement::BlockStatement(inner) => is_object(text, &inner.body),
+            body => matches!(body, Statement::ExpressionStatement(_)),
+        },
+        [Statement::ExpressionStatement(only)] => match &only.expression {
+            Expression::SequenceExpression(sequence) => sequence.expressions.iter().all(is_name),
+            expression => is_name(expression),
+        },
+        _ => block.is_empty(),
+    }
+}
+
+fn return_value_of(statement: &Statement<'_>, edits: &mut Edits) {
+    let mut of_block = |body: &[Statement<'_>]| {
+        if let Some(last) = last_effective(body) {
+            return_value_of(last, edits);
+        }
+    };
+    match statement {
+        Statement::ExpressionStatement(expression) => {
+            edits.insert(expression.span.start, " return ")
+        }
+        Statement::BlockStatement(block) => of_block(&block.body),
+        Statement::TryStatement(attempt) => {
+            of_block(&attempt.block.body);
+            if let Some(handler) = &attempt.handler {
+                of_block(&handler.body.body);
+            }
+        }
+        Statement::IfStatement(choice) => {
+            return_value_of(&choice.consequent, edits);
+            if let Some(alternate) = &choice.alternate {
+                return_value_of(alternate, edits);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// What the rewrite needs to know about the whole program.
+struct Survey<'a> {
+    text: &'a str,
+    /// Each use of a name, and where.
+    uses: Vec<(&'a str, Span)>,
+    /// Integers that a number cannot hold, where they serve as data. Such integers arrive from
+    /// tools as strings, so these become strings too.
+    long_integers: Vec<Span>,
+}
+
+impl<'a> Survey<'a> {
+    fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            uses: Vec::new(),
+            long_integers: Vec::new(),
+        }
+    }
+
+    /// Round numbers such as 10^18 print as they were written, and are more likely to be amounts
+    /// than ids. They stay numbers unless they are compared.
+    fn note_integer(&mut self, expression: &Expression<'_>, is_compared: bool) {
+        let literal = match expression {
+            Expression::UnaryExpression(sign) if sign.operator.as_str() == "-" => &sign.argument,
+            _ => expression,
+        };
+        let Expression::NumericLiteral(literal) = literal else {
+            return;
+        };
+        let digits = literal.span.source_text(self.text).replace('_', "");
+        let is_long = digits.bytes().all(|byte| byte.is_ascii_digit())
+            && is_unsafe_integer(digits.as_bytes());
+        let is_tight = expression.span().size() <= literal.span.size() + 1;
+        if is_long && is_tight && (is_compared || literal.value.to_string() != digits) {
+            self.long_integers.push(expression.span());
+        }
+    }
+}
+
+impl<'a> Visit<'a> for Survey<'a> {
+    fn visit_identifier_reference(&mut self, name: &IdentifierReference<'a>) {
+        self.uses.push((name.name.as_str(), name.span));
+    }
+
+    // Exporting a function by name does not call it.
+    fn visit_statement(&mut self, statement: &Statement<'a>) {
+        match statement {
+            Statement::ExportNamedDeclaration(_) => {}
+            Statement::ExportDefaultDeclaration(export)
+                if matches!(
+                    export.declaration,
+                    ExportDefaultDeclarationKind::Identifier(_)
+                ) => {}
+            _ => walk::walk_statement(self, statement),
+        }
+    }
+
+    fn visit_object_property(&mut self, property: &ObjectProperty<'a>) {
+        self.note_integer(&property.value, false);
+        walk::walk_object_property(self, property);
+    }
+
+    fn visit_array_expression_element(&mut self, element: &ArrayExpressionElement<'a>) {
+        if let Some(expression) = element.as_expression() {
+            self.note_integer(expression, false);
+        }
+        walk::walk_array_expression_element(self, element);
+    }
+
+    fn visit_variable_declaration(&mut self, declaration: &VariableDeclaration<'a>) {
+        let values = declaration.declarations.iter().flat_map(|one| &one.init);
+        for value in values.filter(|_| declaration.kind.is_const()) {
+            self.note_integer(value, false);
+        }
+        walk::walk_variable_declaration(self, declaration);
+    }
+
+    fn visit_binary_expression(&mut self, expression: &BinaryExpression<'a>) {
+        if expression.operator.is_equality() {
+            self.note_integer(&expression.left, true);
+            self.note_integer(&expression.right, true);
+        }
+        walk::walk_binary_expression(self, expression);
+    }
+}
