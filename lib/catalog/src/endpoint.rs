@@ -44,7 +44,10 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn compile(bundle: &Bundle, api: Arc<Api>, reach: Reach) -> Result<Self, EndpointError> {
         let plan = &bundle.plan;
-        let lends_credential = bundle.credential.as_ref().is_some_and(|c| c.authenticates());
+        let lends_credential = bundle
+            .credential
+            .as_ref()
+            .is_some_and(|c| c.authenticates());
         let guarded = bundle.api_key.is_some() || reach == Reach::Local;
         if lends_credential && !guarded && !plan.allow_anonymous {
             return Err(EndpointError {
@@ -113,7 +116,9 @@ impl Endpoint {
     }
 }
 
-fn wiring(plan: &ConfigurationPlanSpec) -> Result<(String, RequestHeaders, ResponseHeaders), EndpointError> {
+fn wiring(
+    plan: &ConfigurationPlanSpec,
+) -> Result<(String, RequestHeaders, ResponseHeaders), EndpointError> {
     let fault = |field| move |cause| EndpointError { field, cause };
     let policy = &plan.header_policy;
     Ok((
@@ -147,13 +152,21 @@ mod tests {
 
     #[test]
     fn a_base_url_keeps_its_path_and_loses_its_last_slash() {
-        assert_eq!(base_url("HTTP://Shop:80/a/v2/").unwrap(), "http://shop/a/v2");
+        assert_eq!(
+            base_url("HTTP://Shop:80/a/v2/").unwrap(),
+            "http://shop/a/v2"
+        );
         assert_eq!(base_url("https://shop").unwrap(), "https://shop");
     }
 
     #[test]
     fn a_refused_base_url_is_not_repeated() {
-        for url in ["http://me:hush@shop", "http://shop?key=hush", "hush:80", "/hush"] {
+        for url in [
+            "http://me:hush@shop",
+            "http://shop?key=hush",
+            "hush:80",
+            "/hush",
+        ] {
             assert!(!base_url(url).unwrap_err().contains("hush"), "{url}");
         }
     }

@@ -17,7 +17,8 @@ use url::Url;
 
 use crate::{Error, body, connect::Connector, tls};
 
-const AGENT: HeaderValue = HeaderValue::from_static(concat!("toolgate/", env!("CARGO_PKG_VERSION")));
+const AGENT: HeaderValue =
+    HeaderValue::from_static(concat!("toolgate/", env!("CARGO_PKG_VERSION")));
 const MAX_REDIRECTS: usize = 5;
 /// Below Node's five seconds, the shortest common idle limit: a request that meets a closing
 /// connection cannot be repeated if it may change something.

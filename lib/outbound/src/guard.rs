@@ -83,7 +83,14 @@ mod tests {
 
     #[test]
     fn this_host_is_refused_unless_allowed() {
-        for address in ["127.0.0.1", "127.9.9.9", "0.0.0.0", "::", "::1", "::ffff:127.0.0.1"] {
+        for address in [
+            "127.0.0.1",
+            "127.9.9.9",
+            "0.0.0.0",
+            "::",
+            "::1",
+            "::ffff:127.0.0.1",
+        ] {
             assert_eq!(verdict(address, false), Err(Refusal::Loopback), "{address}");
             assert_eq!(verdict(address, true), Ok(()), "{address}");
         }
@@ -91,7 +98,13 @@ mod tests {
 
     #[test]
     fn private_and_public_addresses_pass() {
-        for address in ["10.0.0.1", "169.253.0.1", "100.100.100.201", "fd00::1", "2001:db8::1"] {
+        for address in [
+            "10.0.0.1",
+            "169.253.0.1",
+            "100.100.100.201",
+            "fd00::1",
+            "2001:db8::1",
+        ] {
             assert_eq!(verdict(address, false), Ok(()), "{address}");
         }
     }

@@ -61,9 +61,15 @@ impl RequestHeaders {
     pub fn new(rules: &HeaderRules) -> Result<Self, String> {
         let open = rules.allow.is_empty() && !rules.deny.is_empty();
         let mut rules = Rules::new(rules)?;
-        let renamed: Vec<_> = rules.rename.iter().flat_map(|(from, to)| [from, to]).collect();
+        let renamed: Vec<_> = rules
+            .rename
+            .iter()
+            .flat_map(|(from, to)| [from, to])
+            .collect();
         if let Some(name) = renamed.iter().find(|name| stays_with_caller(name)) {
-            return Err(format!("{name} belongs to the MCP request and cannot be renamed"));
+            return Err(format!(
+                "{name} belongs to the MCP request and cannot be renamed"
+            ));
         }
         // reShapr's users had to allow `content-type` and `accept`; toolgate sets them itself.
         rules.allow.retain(|name| !stays_with_caller(name));
@@ -116,7 +122,12 @@ impl ResponseHeaders {
     pub fn new(rules: &HeaderRules) -> Result<Self, String> {
         let rules = Rules::new(rules)?;
         let renamed = rules.rename.iter().map(|(from, _)| from);
-        if rules.allow.iter().chain(renamed).any(|name| name == header::SET_COOKIE) {
+        if rules
+            .allow
+            .iter()
+            .chain(renamed)
+            .any(|name| name == header::SET_COOKIE)
+        {
             return Err("set-cookie holds credentials and is never shown to callers".into());
         }
         Ok(Self(rules))
@@ -129,25 +140,40 @@ impl ResponseHeaders {
 
     /// What a script can read, which costs no context.
     pub fn for_script(&self, headers: &HeaderMap) -> HeaderMap {
-        self.0.apply(headers, |name| leads_on(name) || describes(name))
+        self.0
+            .apply(headers, |name| leads_on(name) || describes(name))
     }
 }
 
 fn leads_on(name: &HeaderName) -> bool {
     const PAGING_WORDS: [&str; 12] = [
-        "continuation", "count", "cursor", "next", "offset", "page", "pages", "pagination",
-        "paging", "prev", "total", "totalpages",
+        "continuation",
+        "count",
+        "cursor",
+        "next",
+        "offset",
+        "page",
+        "pages",
+        "pagination",
+        "paging",
+        "prev",
+        "total",
+        "totalpages",
     ];
     let name = name.as_str();
     let counts_other_things = name.contains("limit") || name.contains("retry");
-    matches!(name, "link" | "location" | "content-range" | "retry-after" | "x-has-more" | "x-hasmore")
-        || !counts_other_things && name.split('-').any(|word| PAGING_WORDS.contains(&word))
+    matches!(
+        name,
+        "link" | "location" | "content-range" | "retry-after" | "x-has-more" | "x-hasmore"
+    ) || !counts_other_things && name.split('-').any(|word| PAGING_WORDS.contains(&word))
 }
 
 fn describes(name: &HeaderName) -> bool {
     let name = name.as_str();
-    matches!(name, "content-type" | "content-disposition" | "etag" | "last-modified")
-        || name.trim_start_matches("x-").starts_with("ratelimit")
+    matches!(
+        name,
+        "content-type" | "content-disposition" | "etag" | "last-modified"
+    ) || name.trim_start_matches("x-").starts_with("ratelimit")
 }
 
 #[cfg(test)]
@@ -164,19 +190,24 @@ mod tests {
     }
 
     fn forwarded(yaml: &str) -> HeaderMap {
-        RequestHeaders::new(&rules(yaml)).unwrap().forwarded(&headers(&[
-            ("authorization", "caller"),
-            ("content-type", "application/json"),
-            ("x-reshapr-key", "key"),
-            ("x-a", "a"),
-            ("x-b", "b"),
-        ]))
+        RequestHeaders::new(&rules(yaml))
+            .unwrap()
+            .forwarded(&headers(&[
+                ("authorization", "caller"),
+                ("content-type", "application/json"),
+                ("x-reshapr-key", "key"),
+                ("x-a", "a"),
+                ("x-b", "b"),
+            ]))
     }
 
     #[test]
     fn only_what_is_allowed_or_renamed_is_forwarded() {
         assert_eq!(forwarded("{}"), headers(&[]));
-        assert_eq!(forwarded("allow: [X-A, X-Reshapr-Key]"), headers(&[("x-a", "a")]));
+        assert_eq!(
+            forwarded("allow: [X-A, X-Reshapr-Key]"),
+            headers(&[("x-a", "a")])
+        );
         assert_eq!(
             forwarded("{allow: [authorization], rename: [{from: x-a, to: authorization}]}"),
             headers(&[("authorization", "a")])
@@ -197,10 +228,20 @@ mod tests {
 
     #[test]
     fn a_model_sees_paging_headers_and_no_cookies() {
-        let paging = [("link", "l"), ("x-total-count", "9"), ("x-next-cursor", "c")];
-        let others = [("set-cookie", "s"), ("x-account", "a"), ("x-ratelimit-total", "5")];
+        let paging = [
+            ("link", "l"),
+            ("x-total-count", "9"),
+            ("x-next-cursor", "c"),
+        ];
+        let others = [
+            ("set-cookie", "s"),
+            ("x-account", "a"),
+            ("x-ratelimit-total", "5"),
+        ];
         let answer = headers(&[paging, others].concat());
-        let chosen = ResponseHeaders::new(&rules("{}")).unwrap().for_model(&answer);
+        let chosen = ResponseHeaders::new(&rules("{}"))
+            .unwrap()
+            .for_model(&answer);
         assert_eq!(chosen, headers(&paging));
         assert!(ResponseHeaders::new(&rules("allow: [Set-Cookie]")).is_err());
     }

@@ -1,0 +1,232 @@
+//! The resources in a set of files and folders, kept current.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use anyhow::{anyhow, bail};
+use toolgate_catalog::{Endpoint, Resources};
+use toolgate_crds::{
+    ConfigurationPlan, ConfigurationPlanSpec, Exposition, ExpositionSpec, Service, ServiceRef,
+    ServiceSpec, ToolExposureMode,
+};
+use walkdir::WalkDir;
+
+use super::{
+    Fault,
+    object::{self, Key, Object, Resource},
+    stamps::Stamps,
+};
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+#[derive(Default)]
+pub struct Manifests {
+    pub resources: Resources,
+    /// Why some file is not in effect as it now stands.
+    pub faults: Vec<Fault>,
+    /// Whether the plan's backend is the server that its description names.
+    pub backend_from_description: bool,
+    paths: Vec<PathBuf>,
+    stamps: Stamps,
+    /// The last good version of each file.
+    files: BTreeMap<PathBuf, Vec<Rc<Object>>>,
+    objects: HashMap<Key, Rc<Object>>,
+}
+
+impl Manifests {
+    pub fn read(paths: &[PathBuf]) -> anyhow::Result<Self> {
+        let mut manifests = Self {
+            paths: paths.to_vec(),
+            ..Self::default()
+        };
+        manifests.reload();
+        if !manifests.faults.is_empty() {
+            bail!(Fault::list(&manifests.faults));
+        }
+        Ok(manifests)
+    }
+
+    /// The three resources that `toolgate serve DESCRIPTION` stands for.
+    pub fn generate(
+        description: &str,
+        backend: Option<&str>,
+        mode: ToolExposureMode,
+    ) -> anyhow::Result<Self> {
+        const NAME: &str = "api";
+        let service = ServiceSpec {
+            url: Some(description.to_owned()),
+            ..ServiceSpec::default()
+        };
+        let plan = ConfigurationPlanSpec {
+            service: ServiceRef {
+                name: NAME.into(),
+                version: None,
+            },
+            backend_endpoint: backend.unwrap_or_default().to_owned(),
+            tool_exposure_mode: mode,
+            ..ConfigurationPlanSpec::default()
+        };
+        if backend.is_some() {
+            Endpoint::check(&plan).map_err(|error| anyhow!("--backend: {}", error.cause))?;
+        }
+        let exposition = ExpositionSpec {
+            configuration_plan: NAME.into(),
+            ..ExpositionSpec::default()
+        };
+        let mut manifests = Self {
+            backend_from_description: backend.is_none(),
+            ..Self::default()
+        };
+        for resource in [
+            Resource::Service(Service::new(NAME, service).into()),
+            Resource::Plan(ConfigurationPlan::new(NAME, plan).into()),
+            Resource::Exposition(Exposition::new(NAME, exposition).into()),
+        ] {
+            resource.add_to(&mut manifests.resources);
+        }
+        Ok(manifests)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects
+            .keys()
+            .all(|(kind, ..)| matches!(*kind, "Secret" | "ConfigMap"))
+    }
+
+    /// Waits for the files to change, and reads them again.
+    pub async fn changed(&mut self) {
+        self.stamps.changed(|| list(&self.paths)).await;
+        self.reload();
+    }
+
+    /// The folder that a Service's relative `url` starts from.
+    pub fn folder_of(&self, namespace: &str, service: &str) -> PathBuf {
+        let object = self
+            .objects
+            .get(&("Service", namespace.into(), service.into()));
+        let folder = object.and_then(|object| object.file.parent());
+        Path::new(".").join(folder.unwrap_or(Path::new("")))
+    }
+
+    pub fn fault(
+        &self,
+        kind: &'static str,
+        namespace: &str,
+        name: &str,
+        field: &str,
+        cause: String,
+    ) -> Fault {
+        match self.objects.get(&(kind, namespace.into(), name.into())) {
+            Some(object) => {
+                let cause = format!("{kind} {name}: {field}: {cause}");
+                Fault::at(&object.file, object.outline.line_of(field), cause)
+            }
+            None => Fault::anywhere(cause),
+        }
+    }
+
+    /// A file with a fault keeps its last good version, as if `kubectl apply` had refused it.
+    fn reload(&mut self) {
+        let files = list(&self.paths);
+        self.stamps = Stamps::of(files.clone());
+        self.faults.clear();
+        let mut before = std::mem::take(&mut self.files);
+        for file in files {
+            let last_good = before.remove(&file);
+            let expected =
+                self.paths.contains(&file) || last_good.as_ref().is_some_and(|o| !o.is_empty());
+            let objects = read(&file, expected).unwrap_or_else(|faults| {
+                self.faults.extend(faults);
+                last_good.filter(|_| file.exists()).unwrap_or_default()
+            });
+            self.files.insert(file, objects);
+        }
+
+        let mut objects = HashMap::new();
+        for object in self.files.values().flatten() {
+            match objects.entry(object.resource.key()) {
+                Entry::Vacant(place) => _ = place.insert(object.clone()),
+                Entry::Occupied(first) => {
+                    let ((kind, _, name), other) = (first.key(), first.get());
+                    let place = format!("{}:{}", other.file.display(), other.outline.line);
+                    let cause = format!("{kind} {name} is already defined at {place}");
+                    return self
+                        .faults
+                        .push(Fault::at(&object.file, object.outline.line, cause));
+                }
+            }
+        }
+        self.resources = Resources::default();
+        for object in objects.values() {
+            object.resource.clone().add_to(&mut self.resources);
+        }
+        self.objects = objects;
+    }
+}
+
+/// The named files, and the YAML and JSON files in and below the named folders, each once.
+fn list(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        // Hidden entries are editors' copies, `.git`, and the insides of a mounted ConfigMap.
+        let entries = WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter();
+        let shown = entries.filter_entry(|entry| {
+            let name = entry.file_name().to_string_lossy();
+            entry.depth() == 0 || !name.starts_with('.') && name != "node_modules"
+        });
+        let found = shown.flatten().filter(|entry| entry.file_type().is_file());
+        files.extend(found.map(walkdir::DirEntry::into_path).filter(|file| {
+            let extension = file.extension().unwrap_or_default();
+            ["yaml", "yml", "json"]
+                .iter()
+                .any(|known| extension.eq_ignore_ascii_case(known))
+        }));
+    }
+    let mut seen = BTreeSet::new();
+    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    files
+}
+
+/// A folder may also hold descriptions and other YAML, so a file in it must look like a manifest,
+/// unless it is `expected` to be one.
+fn read(file: &Path, expected: bool) -> Result<Vec<Rc<Object>>, Vec<Fault>> {
+    let fault = |cause: String| vec![Fault::in_file(file, cause)];
+    let mut bytes = Vec::new();
+    File::open(file)
+        .and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| fault(error.to_string()))?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let names_a_kind = text.contains("apiVersion")
+        && ["Secret", "ConfigMap"]
+            .iter()
+            .any(|kind| text.contains(kind));
+    if !(expected || text.contains("reshapr.io") || names_a_kind) {
+        return Ok(Vec::new());
+    }
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(fault(format!(
+            "the file is larger than the limit of {MAX_FILE_BYTES} bytes"
+        )));
+    }
+    if malformed {
+        return Err(fault(
+            "the file is not UTF-8; save it in that encoding".into(),
+        ));
+    }
+    Ok(object::parse(file, &text)?
+        .into_iter()
+        .map(Rc::new)
+        .collect())
+}

@@ -1,0 +1,214 @@
+//! The objects in one file of manifests.
+
+use std::path::{Path, PathBuf};
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use serde::de::DeserializeOwned;
+use toolgate_catalog::{Endpoint, Resources};
+use toolgate_crds::{
+    API_VERSION, ConfigurationPlan, Exposition, GatewayGroup, ObjectMeta, SecretSource, Service,
+};
+
+use super::{Fault, outline::Outline};
+
+const GROUP: &str = "reshapr.io/";
+const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+
+pub struct Object {
+    pub file: PathBuf,
+    pub outline: Outline,
+    pub resource: Resource,
+}
+
+#[derive(Clone)]
+pub enum Resource {
+    Service(Box<Service>),
+    Plan(Box<ConfigurationPlan>),
+    Exposition(Box<Exposition>),
+    Group(Box<GatewayGroup>),
+    SecretSource(Box<SecretSource>),
+    Secret(Box<Secret>),
+    ConfigMap(Box<ConfigMap>),
+}
+
+/// Kind, namespace and name.
+pub type Key = (&'static str, String, String);
+
+impl Resource {
+    fn kind_and_metadata(&self) -> (&'static str, &ObjectMeta) {
+        match self {
+            Self::Service(object) => ("Service", &object.metadata),
+            Self::Plan(object) => ("ConfigurationPlan", &object.metadata),
+            Self::Exposition(object) => ("Exposition", &object.metadata),
+            Self::Group(object) => ("GatewayGroup", &object.metadata),
+            Self::SecretSource(object) => ("SecretSource", &object.metadata),
+            Self::Secret(object) => ("Secret", &object.metadata),
+            Self::ConfigMap(object) => ("ConfigMap", &object.metadata),
+        }
+    }
+
+    pub fn key(&self) -> Key {
+        let (kind, metadata) = self.kind_and_metadata();
+        let namespace = metadata.namespace.as_deref().unwrap_or("default");
+        (
+            kind,
+            namespace.to_owned(),
+            metadata.name.clone().unwrap_or_default(),
+        )
+    }
+
+    pub fn add_to(self, resources: &mut Resources) {
+        let (.., name) = self.key();
+        let namespace = resources.namespace_of(self.kind_and_metadata().1);
+        match self {
+            Self::Service(object) => _ = namespace.services.insert(name, *object),
+            Self::Plan(object) => _ = namespace.plans.insert(name, *object),
+            Self::Exposition(object) => _ = namespace.expositions.insert(name, *object),
+            Self::Group(object) => _ = namespace.gateway_groups.insert(name, *object),
+            Self::SecretSource(object) => _ = namespace.secret_sources.insert(name, *object),
+            Self::Secret(object) => _ = namespace.secrets.insert(name, (*object).into()),
+            Self::ConfigMap(object) => _ = namespace.config_maps.insert(name, (*object).into()),
+        }
+    }
+}
+
+/// Refuses a file for what `kubectl apply` would refuse it, and skips objects of unrelated kinds.
+pub fn parse(file: &Path, text: &str) -> Result<Vec<Object>, Vec<Fault>> {
+    let documents = Outline::of_stream(text)
+        .map_err(|error| vec![Fault::at(file, error.marker().line(), error.info())])?;
+    let (mut objects, mut faults) = (Vec::new(), Vec::new());
+    for outline in documents.into_iter().flat_map(unlist) {
+        match (Document {
+            file,
+            text,
+            outline: &outline,
+        })
+        .resource()
+        {
+            Ok(Some(resource)) => objects.push(Object {
+                file: file.to_owned(),
+                outline,
+                resource,
+            }),
+            Ok(None) => {}
+            Err(fault) => faults.push(fault),
+        }
+    }
+    if faults.is_empty() {
+        Ok(objects)
+    } else {
+        Err(faults)
+    }
+}
+
+/// The items of a `List`, as `kubectl get -o yaml` writes, or of a JSON array.
+fn unlist(mut document: Outline) -> Vec<Outline> {
+    let is_list = document
+        .text_of("kind")
+        .is_some_and(|kind| kind.ends_with("List"));
+    match document.fields.remove("items") {
+        Some(list) if is_list => list.items,
+        Some(other) => {
+            document.fields.insert("items".into(), other);
+            vec![document]
+        }
+        None if document.items.is_empty() => vec![document],
+        None => document.items,
+    }
+}
+
+struct Document<'a> {
+    file: &'a Path,
+    text: &'a str,
+    outline: &'a Outline,
+}
+
+impl Document<'_> {
+    fn resource(&self) -> Result<Option<Resource>, Fault> {
+        let version = self.outline.text_of("apiVersion").unwrap_or_default();
+        let kind = self.outline.text_of("kind").unwrap_or_default();
+        let resource = match (version, kind) {
+            ("v1", "Secret") => Resource::Secret(self.typed()?),
+            ("v1", "ConfigMap") => Resource::ConfigMap(self.typed()?),
+            (API_VERSION, _) => self.ours(kind)?,
+            _ if version.starts_with(GROUP)
+                || !version.contains('/') && matches!(kind, "ConfigurationPlan" | "Exposition") =>
+            {
+                return Err(self.fault("apiVersion", format!("apiVersion must be {API_VERSION}")));
+            }
+            _ => return Ok(None),
+        };
+        let (kind, namespace, name) = resource.key();
+        for (field, value) in [("metadata.name", name), ("metadata.namespace", namespace)] {
+            let allowed = |c: char| c.is_ascii_alphanumeric() || "-._:".contains(c);
+            if value.is_empty() || value.len() > 253 || !value.chars().all(allowed) {
+                let rule = "must be 1 to 253 letters, digits, dots and hyphens";
+                return Err(self.fault(field, format!("{kind}: {field} {rule}")));
+            }
+        }
+        Ok(Some(resource))
+    }
+
+    fn ours(&self, kind: &str) -> Result<Resource, Fault> {
+        let resource = match kind {
+            "Service" => Resource::Service(self.typed()?),
+            "ConfigurationPlan" => Resource::Plan(self.typed()?),
+            "Exposition" => Resource::Exposition(self.typed()?),
+            "GatewayGroup" => Resource::Group(self.typed()?),
+            "SecretSource" => Resource::SecretSource(self.typed()?),
+            _ => {
+                let cause = format!(
+                    "this release has no kind {kind:?}, only Service, ConfigurationPlan, \
+                     Exposition, GatewayGroup and SecretSource"
+                );
+                return Err(self.fault("kind", cause));
+            }
+        };
+        // A field that slipped out of `spec` may be a gate.
+        if let Some(field) = self
+            .outline
+            .fields
+            .keys()
+            .find(|key| !FIELDS.contains(&key.as_str()))
+        {
+            let cause = format!("{kind}: unknown field `{field}`; does it belong under spec?");
+            return Err(self.fault(field, cause));
+        }
+        if let Resource::Plan(plan) = &resource {
+            Endpoint::check(&plan.spec)
+                .map_err(|error| self.fault(error.field, format!("{kind}: {error}")))?;
+        }
+        Ok(resource)
+    }
+
+    /// Reads straight from the text, which is how an unquoted `1.10` keeps its digits.
+    fn typed<T: DeserializeOwned>(&self) -> Result<Box<T>, Fault> {
+        let Outline {
+            range,
+            line,
+            column,
+            ..
+        } = self.outline;
+        let text = " ".repeat(*column) + &self.text[range.clone()];
+        // A snippet would show the secrets near a mistake.
+        let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
+        serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+            let within = error
+                .location()
+                .map_or(0, |at| (at.line() as usize).saturating_sub(1));
+            let kind = self.outline.text_of("kind").unwrap_or_default();
+            let message = error.to_string();
+            let cause = match kind {
+                "Secret" => "data must map names to base64, and stringData to text",
+                _ => message
+                    .rsplit_once(" at line ")
+                    .map_or(&*message, |(cause, _)| cause),
+            };
+            Fault::at(self.file, line + within, format!("{kind}: {cause}"))
+        })
+    }
+
+    fn fault(&self, field: &str, cause: String) -> Fault {
+        Fault::at(self.file, self.outline.line_of(field), cause)
+    }
+}

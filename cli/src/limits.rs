@@ -1,0 +1,140 @@
+//! The proxy's limits: defaults from reShapr's variables, and ceilings from our flags.
+
+use std::{env, num::NonZero, time::Duration};
+
+use anyhow::anyhow;
+use toolgate_catalog::Reach;
+use toolgate_proxy::{Limits, Settings};
+
+/// All that a 32-bit WebAssembly memory can address.
+const MOST_PAGES: u32 = 65_536;
+
+#[derive(clap::Args)]
+#[group(id = "limits")]
+#[command(next_help_heading = "Limits")]
+pub struct Args {
+    /// The largest MCP request, in bytes
+    #[arg(
+        long,
+        env = "TOOLGATE_MAX_REQUEST_BYTES",
+        default_value = "10485760",
+        value_name = "N"
+    )]
+    max_request_bytes: NonZero<usize>,
+    /// How many scripts may run at once
+    #[arg(
+        long,
+        env = "TOOLGATE_MAX_RUNS",
+        default_value = "128",
+        value_name = "N"
+    )]
+    max_runs: NonZero<u32>,
+    /// How far a plan may raise limits.memoryPages [default: the default limit, 256]
+    #[arg(long, env = "TOOLGATE_MAX_MEMORY_PAGES", value_name = "N")]
+    max_memory_pages: Option<NonZero<u32>>,
+    /// How far a plan may raise limits.timeoutMs [default: 120000]
+    #[arg(long, env = "TOOLGATE_MAX_TIMEOUT_MS", value_name = "N")]
+    max_timeout_ms: Option<NonZero<u64>>,
+    /// How far a plan may raise limits.maxToolCalls [default: 1000]
+    #[arg(long, env = "TOOLGATE_MAX_TOOL_CALLS", value_name = "N")]
+    max_tool_calls: Option<NonZero<usize>>,
+    /// How far a plan may raise limits.maxCodeSize [default: 100000]
+    #[arg(long, env = "TOOLGATE_MAX_CODE_SIZE", value_name = "N")]
+    max_code_size: Option<NonZero<usize>>,
+    /// How far a plan may raise limits.maxResultSize [default: 10000000]
+    #[arg(long, env = "TOOLGATE_MAX_RESULT_SIZE", value_name = "N")]
+    max_result_size: Option<NonZero<usize>>,
+    /// How far a plan may raise limits.maxResponseBytes [default: 52428800]
+    #[arg(long, env = "TOOLGATE_MAX_RESPONSE_BYTES", value_name = "N")]
+    max_response_bytes: Option<NonZero<usize>>,
+}
+
+impl Args {
+    /// For a proxy that dials no loopback address and serves no short path.
+    pub fn settings(&self, reach: Reach) -> anyhow::Result<Settings> {
+        let mut defaults = Limits {
+            memory_pages: variable("SCRIPTING_MAX_MEMORY_PAGES", 256, 256)?,
+            timeout_ms: variable("CODE_MODE_TIMEOUT", 10_000, 10_000)?,
+            tool_calls: variable("CODE_MODE_MAX_TOOL_CALLS", 10, 20)?,
+            code_chars: variable("CODE_MODE_MAX_CODE_SIZE", 4_000, 4_000)?,
+            result_chars: variable("CODE_MODE_MAX_RESULT_SIZE", 100_000, 100_000)?,
+            response_bytes: variable("BACKEND_HTTP_MAX_PAYLOAD_SIZE", 10 << 20, 10 << 20)?,
+        };
+        let ceilings = Limits {
+            memory_pages: ceiling(
+                self.max_memory_pages.map(NonZero::get),
+                0,
+                &mut defaults.memory_pages,
+            ),
+            timeout_ms: ceiling(
+                self.max_timeout_ms.map(NonZero::get),
+                120_000,
+                &mut defaults.timeout_ms,
+            ),
+            tool_calls: ceiling(
+                self.max_tool_calls.map(NonZero::get),
+                1_000,
+                &mut defaults.tool_calls,
+            ),
+            code_chars: ceiling(
+                self.max_code_size.map(NonZero::get),
+                100_000,
+                &mut defaults.code_chars,
+            ),
+            result_chars: ceiling(
+                self.max_result_size.map(NonZero::get),
+                10_000_000,
+                &mut defaults.result_chars,
+            ),
+            response_bytes: ceiling(
+                self.max_response_bytes.map(NonZero::get),
+                50 << 20,
+                &mut defaults.response_bytes,
+            ),
+        };
+        anyhow::ensure!(
+            ceilings.memory_pages <= MOST_PAGES,
+            "a script can have at most {MOST_PAGES} pages of memory"
+        );
+        let backend_timeout = variable("BACKEND_HTTP_DEFAULT_TIMEOUT", 3_000, 3_000)?;
+        Ok(Settings {
+            reach,
+            allow_loopback: false,
+            short_path: false,
+            max_request_bytes: self.max_request_bytes.get(),
+            max_runs: self.max_runs.get(),
+            backend_timeout: Duration::from_millis(backend_timeout),
+            defaults,
+            ceilings,
+        })
+    }
+}
+
+/// A ceiling that the installer set pulls the default down. One that they did not rises to it.
+fn ceiling<T: Ord + Copy>(set: Option<T>, usual: T, default: &mut T) -> T {
+    let ceiling = set.unwrap_or(usual.max(*default));
+    *default = ceiling.min(*default);
+    ceiling
+}
+
+/// In reShapr, zero or less lifts most limits. Here it gives `not_positive`.
+fn variable<T>(suffix: &str, unset: T, not_positive: T) -> anyhow::Result<T>
+where
+    T: TryFrom<i64> + std::fmt::Display,
+{
+    let name = format!("RESHAPR_GATEWAY_{suffix}");
+    let Some(text) = env::var_os(&name).filter(|text| !text.is_empty()) else {
+        return Ok(unset);
+    };
+    let unusable = || anyhow!("{name} must be a whole number of a usable size, not {text:?}");
+    let number: i64 = text
+        .to_string_lossy()
+        .trim()
+        .parse()
+        .map_err(|_| unusable())?;
+    if number <= 0 {
+        tracing::warn!("{name} is {number}, but no limit can be lifted: {not_positive} applies");
+        return Ok(not_positive);
+    }
+    T::try_from(number).map_err(|_| unusable())
+}

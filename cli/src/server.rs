@@ -1,0 +1,142 @@
+//! What `serve` and `proxy` share: the MCP listener, its flags and its shutdown.
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    sync::Arc,
+};
+
+use anyhow::Context;
+use futures_util::FutureExt;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use toolgate_proxy::{Access, Gateway};
+use url::Url;
+
+use crate::admin::{self, Readiness};
+
+#[derive(clap::Args)]
+#[group(id = "server")]
+pub struct Args {
+    /// Where to serve MCP
+    #[arg(long, env = "TOOLGATE_LISTEN", default_value = "127.0.0.1:7777", value_name = "ADDR", value_parser = socket_address)]
+    pub listen: SocketAddr,
+    #[command(flatten)]
+    pub admin: admin::Args,
+    /// Where clients reach this server, if an ingress or a tunnel is in front of it
+    #[arg(long, env = "TOOLGATE_PUBLIC_URL", value_name = "URL", value_parser = web_url)]
+    pub public_url: Option<Url>,
+    /// Host names to answer to, beside the public URL's
+    #[arg(
+        long,
+        env = "TOOLGATE_ALLOWED_HOSTS",
+        value_delimiter = ',',
+        value_name = "HOST,..."
+    )]
+    allowed_hosts: Vec<String>,
+    /// Origins whose web pages may call this server, or `*`
+    #[arg(
+        long,
+        env = "TOOLGATE_ALLOWED_ORIGINS",
+        value_delimiter = ',',
+        value_name = "ORIGIN,..."
+    )]
+    allowed_origins: Vec<String>,
+    #[command(flatten)]
+    pub limits: crate::limits::Args,
+}
+
+impl Args {
+    pub fn is_loopback(&self) -> bool {
+        self.listen.ip().to_canonical().is_loopback()
+    }
+
+    /// Whether clients are expected under another name than the listener's own.
+    pub fn is_relayed(&self) -> bool {
+        self.public_url.is_some() || !self.allowed_hosts.is_empty()
+    }
+
+    /// Call this once the gateway has its first configuration, so that no client meets a 404.
+    pub async fn bind(&self) -> anyhow::Result<TcpListener> {
+        let listener = TcpListener::bind(self.listen)
+            .await
+            .with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
+        tracing::info!("listening on http://{}", listener.local_addr()?);
+        Ok(listener)
+    }
+
+    /// Serves until SIGTERM or SIGINT, and then until the requests under way are done.
+    pub async fn serve(
+        &self,
+        gateway: Arc<Gateway>,
+        listener: TcpListener,
+        readiness: Readiness,
+    ) -> anyhow::Result<()> {
+        let access = Access {
+            loopback: self.is_loopback(),
+            public_url: self.public_url.clone(),
+            allowed_hosts: self.allowed_hosts.clone(),
+            allowed_origins: self.allowed_origins.clone(),
+        };
+        let serving = toolgate_proxy::serve_http(gateway.clone(), listener, access);
+        until_stopped(&gateway, &readiness, serving.map(Ok)).await
+    }
+}
+
+/// Runs a transport on the runtime's threads. One signal drains it, and a second one stops it.
+pub async fn until_stopped(
+    gateway: &Gateway,
+    readiness: &Readiness,
+    transport: impl Future<Output = std::io::Result<()>> + Send + 'static,
+) -> anyhow::Result<()> {
+    let mut stop = StopSignals::new()?;
+    let mut serving = tokio::spawn(transport);
+    readiness.set(true);
+    tokio::select! {
+        outcome = &mut serving => return Ok(outcome??),
+        () = stop.next() => {}
+    }
+    readiness.set(false);
+    gateway.drain();
+    tokio::select! {
+        outcome = serving => Ok(outcome??),
+        () = stop.next() => Ok(()),
+    }
+}
+
+/// SIGTERM and SIGINT.
+pub struct StopSignals([tokio::signal::unix::Signal; 2]);
+
+impl StopSignals {
+    pub fn new() -> std::io::Result<Self> {
+        Ok(Self([
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        ]))
+    }
+
+    pub async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}
+
+/// `HOST:PORT`, or a bare port on loopback.
+pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
+    if let Ok(port) = text.parse::<u16>() {
+        return Ok(([127, 0, 0, 1], port).into());
+    }
+    let found = text.to_socket_addrs().ok().and_then(Iterator::min);
+    found.ok_or_else(|| "expected an address such as 127.0.0.1:7777 or 0.0.0.0:7777".into())
+}
+
+fn web_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "expected a URL such as https://mcp.example.com".into())
+}

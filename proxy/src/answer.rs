@@ -1,0 +1,187 @@
+//! A backend's answer, told apart as text or bytes.
+
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
+use http::{HeaderMap, Response, StatusCode, header::CONTENT_TYPE};
+use mime::Mime;
+
+/// Anything shorter would match ordinary words.
+const MIN_SECRET_LEN: usize = 6;
+
+pub struct Answer {
+    pub status: StatusCode,
+    /// All of them. The plan's rules choose which a caller sees.
+    pub headers: HeaderMap,
+    pub body: Body,
+}
+
+pub enum Body {
+    Text(Text),
+    Binary { media_type: String, bytes: Bytes },
+}
+
+/// Bytes that are known to be UTF-8, so that a body is checked once and never copied.
+#[derive(Clone, Default)]
+pub struct Text(Bytes);
+
+impl Text {
+    fn new(bytes: Bytes) -> Option<Self> {
+        simdutf8::basic::from_utf8(&bytes)
+            .is_ok()
+            .then_some(Self(bytes))
+    }
+
+    pub fn as_str(&self) -> &str {
+        // SAFETY: both constructors take only UTF-8.
+        unsafe { str::from_utf8_unchecked(&self.0) }
+    }
+
+    pub fn into_bytes(self) -> Bytes {
+        self.0
+    }
+}
+
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        Self(text.into())
+    }
+}
+
+impl Answer {
+    pub fn decode(response: Response<Bytes>) -> Self {
+        let (head, bytes) = response.into_parts();
+        let declared = head.headers.get(CONTENT_TYPE);
+        let media_type = declared.and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
+        let body = match text(media_type.as_ref(), &bytes) {
+            Some(text) => Body::Text(text),
+            None => Body::Binary {
+                media_type: media_type
+                    .unwrap_or(mime::APPLICATION_OCTET_STREAM)
+                    .essence_str()
+                    .to_owned(),
+                bytes,
+            },
+        };
+        Self {
+            status: head.status,
+            headers: head.headers,
+            body,
+        }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.status.as_u16() >= 400
+    }
+
+    /// Such as `HTTP 404 Not Found`.
+    pub fn status_line(&self) -> String {
+        let reason = self.status.canonical_reason().unwrap_or_default();
+        format!("HTTP {} {reason}", self.status.as_u16())
+            .trim_end()
+            .to_owned()
+    }
+
+    /// Backends often quote the token that they refuse.
+    pub fn redact(&mut self, secret: &str) {
+        if let Body::Text(text) = &mut self.body
+            && secret.len() >= MIN_SECRET_LEN
+            && text.as_str().contains(secret)
+        {
+            *text = text.as_str().replace(secret, "[redacted]").into();
+        }
+    }
+}
+
+/// `None` where decoding would lose or invent anything, so that the caller gets the bytes.
+fn text(media_type: Option<&Mime>, bytes: &Bytes) -> Option<Text> {
+    if bytes.is_empty() {
+        return Some(Text::default());
+    }
+    let Some(media_type) = media_type.filter(|media_type| is_text(media_type)) else {
+        let has_controls = || {
+            bytes
+                .iter()
+                .any(|&byte| byte < b' ' && !byte.is_ascii_whitespace())
+        };
+        let binary = media_type.is_some_and(is_binary) || has_controls();
+        return if binary {
+            None
+        } else {
+            Text::new(bytes.clone())
+        };
+    };
+    let charset = media_type.get_param(mime::CHARSET);
+    let declared = charset.and_then(|name| Encoding::for_label(name.as_str().as_bytes()));
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((declared.unwrap_or(UTF_8), 0));
+    if encoding == UTF_8 {
+        return Text::new(bytes.slice(mark..));
+    }
+    let decoded = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
+    Some(decoded.into_owned().into())
+}
+
+fn is_text(media_type: &Mime) -> bool {
+    let format = media_type.suffix().unwrap_or(media_type.subtype());
+    media_type.type_() == mime::TEXT
+        || matches!(
+            format.as_str().trim_start_matches("x-"),
+            "json" | "ndjson" | "xml" | "yaml" | "javascript" | "www-form-urlencoded"
+        )
+        || media_type.get_param(mime::CHARSET).is_some()
+            && !is_binary(media_type)
+            && format != mime::OCTET_STREAM
+}
+
+/// Files that are not text even where all their bytes happen to be.
+fn is_binary(media_type: &Mime) -> bool {
+    matches!(
+        media_type.type_().as_str(),
+        "image" | "audio" | "video" | "font"
+    ) || matches!(
+        media_type.subtype().as_str(),
+        "pdf" | "zip" | "gzip" | "x-protobuf"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decoded(media_type: &str, bytes: &'static [u8]) -> Option<String> {
+        let text = text(media_type.parse().ok().as_ref(), &Bytes::from_static(bytes))?;
+        Some(text.as_str().to_owned())
+    }
+
+    #[test]
+    fn text_is_decoded_by_its_mark_or_its_charset() {
+        assert_eq!(
+            decoded("text/plain; charset=ISO-8859-1", b"caf\xe9").unwrap(),
+            "café"
+        );
+        assert_eq!(
+            decoded("application/json", b"\xef\xbb\xbf{}").unwrap(),
+            "{}"
+        );
+        assert_eq!(
+            decoded("application/problem+json", b"\xff\xfe7\0").unwrap(),
+            "7"
+        );
+        assert_eq!(decoded("image/svg+xml", b"<svg/>").unwrap(), "<svg/>");
+    }
+
+    #[test]
+    fn an_untyped_body_is_text_only_if_it_reads_as_text() {
+        assert_eq!(decoded("", b"{}\n").unwrap(), "{}\n");
+        assert_eq!(
+            decoded("application/octet-stream", b"plain").unwrap(),
+            "plain"
+        );
+        assert_eq!(decoded("application/octet-stream", b"\0\x01"), None);
+    }
+
+    #[test]
+    fn bytes_are_kept_where_decoding_would_change_them() {
+        assert_eq!(decoded("text/plain", b"caf\xe9"), None);
+        assert_eq!(decoded("application/pdf; charset=utf-8", b"%PDF-1.4"), None);
+    }
+}

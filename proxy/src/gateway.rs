@@ -1,0 +1,105 @@
+//! What one proxy serves, and what its Expositions share.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError, Weak},
+};
+
+use arc_swap::ArcSwap;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use toolgate_catalog::{Api, Bundle};
+use toolgate_outbound::{Client, Options};
+use toolgate_sandbox::{Capacity, Sandbox};
+
+use crate::{
+    Address, BuildError, Exposition, Settings, exposition::Server, in_flight::InFlight, metrics,
+    routes::Routes, session::KeyRing,
+};
+
+pub struct Gateway {
+    pub(crate) settings: Settings,
+    pub(crate) routes: ArcSwap<Routes>,
+    pub(crate) keys: ArcSwap<KeyRing>,
+    pub(crate) sandbox: Sandbox,
+    pub(crate) in_flight: InFlight,
+    pub(crate) swapped: watch::Sender<()>,
+    pub(crate) draining: CancellationToken,
+    /// By private CA, so that connections outlive a change of configuration.
+    clients: Mutex<HashMap<Option<String>, Weak<Client>>>,
+}
+
+impl Gateway {
+    /// Serves nothing yet, and seals with a key of its own.
+    pub fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            routes: ArcSwap::default(),
+            keys: ArcSwap::from_pointee(KeyRing::random()),
+            sandbox: Sandbox::new(Capacity {
+                runs: settings.max_runs,
+                memory_pages: settings.ceilings.memory_pages,
+            }),
+            in_flight: InFlight::default(),
+            swapped: watch::Sender::default(),
+            draining: CancellationToken::new(),
+            clients: Mutex::default(),
+            settings,
+        })
+    }
+
+    /// Compiles a bundle. This is CPU work that grows with the description: keep it off the
+    /// threads that serve requests.
+    pub fn build(&self, bundle: &Bundle, api: Arc<Api>) -> Result<Arc<Exposition>, BuildError> {
+        Ok(Arc::new(Exposition {
+            address: Address::of(bundle),
+            server: Some(Server::build(self, bundle, api)?),
+        }))
+    }
+
+    /// Serves exactly these from now on. Requests under way finish as they began.
+    pub fn swap(&self, expositions: Vec<Arc<Exposition>>) {
+        let routes = Arc::new(Routes::new(expositions, self.settings.short_path));
+        let before = self.routes.swap(routes.clone());
+        for exposition in before.all() {
+            if routes.by_id(&exposition.address.id).is_none() {
+                metrics::forget(&exposition.address.label());
+            }
+        }
+        metrics::swapped(routes.all());
+        self.swapped.send_replace(());
+    }
+
+    /// The path to give to the users of an Exposition that has been swapped in.
+    pub fn path_of(&self, exposition: &Exposition) -> String {
+        self.routes.load().preferred_path(&exposition.address)
+    }
+
+    /// The first key seals, and all of them open. An empty ring is ignored.
+    pub fn set_keys(&self, keys: &[[u8; 32]]) {
+        if let Some(ring) = KeyRing::new(keys) {
+            self.keys.store(Arc::new(ring));
+        }
+    }
+
+    /// Makes the transports stop accepting, end their streams and return once requests are done.
+    pub fn drain(&self) {
+        self.draining.cancel();
+    }
+
+    pub(crate) fn client(
+        &self,
+        ca_pem: Option<String>,
+    ) -> Result<Arc<Client>, toolgate_outbound::Error> {
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(&ca_pem).and_then(Weak::upgrade) {
+            return Ok(client);
+        }
+        let client = Arc::new(Client::new(Options {
+            allow_loopback: self.settings.allow_loopback,
+            ca_pem: ca_pem.clone(),
+        })?);
+        clients.retain(|_, client| client.strong_count() > 0);
+        clients.insert(ca_pem, Arc::downgrade(&client));
+        Ok(client)
+    }
+}

@@ -1,0 +1,170 @@
+//! Finds the Exposition that a path names.
+
+use std::{cmp::Ordering, collections::HashMap, sync::Arc};
+
+use percent_encoding::percent_decode_str;
+
+use crate::{Address, Exposition};
+
+#[derive(Clone)]
+pub enum Route {
+    To(Arc<Exposition>),
+    /// reShapr's older form, by Service and version.
+    Older(Arc<Exposition>),
+    Ambiguous,
+}
+
+#[derive(Default)]
+pub struct Routes {
+    /// By decoded path.
+    paths: HashMap<String, Route>,
+    by_id: HashMap<String, Arc<Exposition>>,
+}
+
+impl Routes {
+    pub fn new(expositions: Vec<Arc<Exposition>>, short_path: bool) -> Self {
+        let mut routes = Self::default();
+        if let [only] = &expositions[..]
+            && short_path
+        {
+            routes.paths.insert("/mcp".into(), Route::To(only.clone()));
+        }
+        let mut by_service: HashMap<String, Vec<&Arc<Exposition>>> = HashMap::new();
+        for exposition in &expositions {
+            let at = &exposition.address;
+            for path in [format!("/mcp/{}", at.id), by_name(at)] {
+                (routes.paths.entry(path))
+                    .and_modify(|route| *route = Route::Ambiguous)
+                    .or_insert_with(|| Route::To(exposition.clone()));
+            }
+            routes.by_id.insert(at.id.clone(), exposition.clone());
+            if !at.version.is_empty() {
+                let path = format!("/mcp/{}/{}/{}", at.organization, at.service, at.version);
+                by_service.entry(path).or_default().push(exposition);
+            }
+        }
+        for (path, candidates) in by_service {
+            routes.paths.entry(path).or_insert(latest(&candidates));
+        }
+        routes
+    }
+
+    pub fn find(&self, path: &str) -> Option<&Route> {
+        let path = path.strip_suffix('/').unwrap_or(path);
+        self.paths
+            .get(path)
+            .or_else(|| self.paths.get(&decode(path)?))
+    }
+
+    pub fn by_id(&self, id: &str) -> Option<&Arc<Exposition>> {
+        self.by_id.get(id)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Exposition>> {
+        self.by_id.values()
+    }
+
+    /// The path to give to users: by name, unless another Exposition has that name too.
+    pub fn preferred_path(&self, address: &Address) -> String {
+        let path = by_name(address);
+        match self.paths.get(&path) {
+            Some(Route::To(_)) => path,
+            _ => format!("/mcp/{}", address.id),
+        }
+    }
+}
+
+fn by_name(address: &Address) -> String {
+    format!("/mcp/{}/{}", address.organization, address.name)
+}
+
+/// In the older form, and only there, `+` in the Service's name is a space.
+fn decode(path: &str) -> Option<String> {
+    let mut segments: Vec<String> = path.splitn(6, '/').map(str::to_owned).collect();
+    if let [_, _, _, service, _] = &mut segments[..] {
+        *service = service.replace('+', " ");
+    }
+    let path = segments.join("/");
+    Some(percent_decode_str(&path).decode_utf8().ok()?.into_owned())
+}
+
+/// The Exposition of a Service's latest plan, where that can be told.
+fn latest(candidates: &[&Arc<Exposition>]) -> Route {
+    let newest_plan = |a: &&&Arc<Exposition>, b: &&&Arc<Exposition>| -> Ordering {
+        let (a, b) = (&a.address, &b.address);
+        // Expositions of one plan serve the same, so any fixed choice will do.
+        a.plan.cmp(&b.plan).then_with(|| b.name.cmp(&a.name))
+    };
+    let Some(&chosen) = candidates.iter().max_by(newest_plan) else {
+        return Route::Ambiguous;
+    };
+    let yields = |other: &&Arc<Exposition>| {
+        let (other, chosen) = (&other.address, &chosen.address);
+        other.namespace == chosen.namespace && (other.plan.0.is_some() || other.plan == chosen.plan)
+    };
+    if candidates.iter().all(yields) {
+        Route::Older(chosen.clone())
+    } else {
+        Route::Ambiguous
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn exposition(namespace: &str, name: &str, created: Option<i64>) -> Arc<Exposition> {
+        Exposition::unavailable(Address {
+            id: format!("{namespace}-{name}"),
+            namespace: namespace.into(),
+            name: name.into(),
+            organization: "acme".into(),
+            service: "pet shop".into(),
+            version: "1+b".into(),
+            plan: (created, name.into()),
+        })
+    }
+
+    fn found(expositions: &[Arc<Exposition>], path: &str) -> String {
+        match Routes::new(expositions.to_vec(), true).find(path) {
+            Some(Route::To(found) | Route::Older(found)) => found.address.id.clone(),
+            Some(Route::Ambiguous) => "ambiguous".into(),
+            None => "none".into(),
+        }
+    }
+
+    #[test]
+    fn every_form_finds_the_exposition() {
+        let one = [exposition("a", "x", None)];
+        for path in [
+            "/mcp",
+            "/mcp/a-x",
+            "/mcp/acme/x/",
+            "/mcp/acme/pet+shop/1+b",
+            "/mcp/acme/pet%20shop/1%2Bb",
+        ] {
+            assert_eq!(found(&one, path), "a-x", "{path}");
+        }
+        assert_eq!(found(&one, "/mcp/a/x"), "none");
+    }
+
+    #[test]
+    fn the_older_form_takes_the_latest_plan() {
+        let two = [
+            exposition("a", "new", Some(2)),
+            exposition("a", "old", Some(1)),
+        ];
+        assert_eq!(found(&two, "/mcp/acme/pet+shop/1+b"), "a-new");
+        assert_eq!(found(&two, "/mcp"), "none");
+    }
+
+    #[test]
+    fn a_path_that_two_could_mean_is_refused() {
+        let undated = [exposition("a", "x", None), exposition("a", "y", None)];
+        assert_eq!(found(&undated, "/mcp/acme/pet+shop/1+b"), "ambiguous");
+        let neighbours = [exposition("a", "x", Some(1)), exposition("b", "x", Some(2))];
+        assert_eq!(found(&neighbours, "/mcp/acme/pet+shop/1+b"), "ambiguous");
+        assert_eq!(found(&neighbours, "/mcp/acme/x"), "ambiguous");
+        assert_eq!(found(&neighbours, "/mcp/b-x"), "b-x");
+    }
+}

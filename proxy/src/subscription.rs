@@ -1,0 +1,123 @@
+//! Tells a client when its list of tools changes.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::{Value, json, value::RawValue};
+use tokio::sync::watch;
+use toolgate_catalog::ApiKey;
+
+use crate::{Gateway, context::Context, rpc::Interests};
+
+const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+
+pub struct Subscription {
+    gateway: Arc<Gateway>,
+    swapped: watch::Receiver<()>,
+    exposition: String,
+    /// The key that let the client in: its stream ends when that changes.
+    api_key: Option<ApiKey>,
+    listing: Bytes,
+    interests: Interests,
+    /// The id of `subscriptions/listen`. A session's stream has none.
+    request: Option<Box<RawValue>>,
+    stage: Stage,
+}
+
+enum Stage {
+    Opening,
+    Open,
+    Closed,
+}
+
+impl Subscription {
+    /// For a client that opened with `initialize`.
+    pub fn of_session(context: &Context) -> Self {
+        let mut swapped = context.gateway.swapped.subscribe();
+        // There may have been a swap since the request found its Exposition.
+        swapped.mark_changed();
+        Self {
+            gateway: context.gateway.clone(),
+            swapped,
+            exposition: context.server.id.clone(),
+            api_key: context.server.api_key.clone(),
+            listing: context.server.listing.clone(),
+            interests: Interests {
+                tools_list_changed: true,
+            },
+            request: None,
+            stage: Stage::Open,
+        }
+    }
+
+    pub fn of_request(context: &Context, id: &RawValue, interests: Interests) -> Self {
+        Self {
+            interests,
+            request: Some(id.to_owned()),
+            stage: Stage::Opening,
+            ..Self::of_session(context)
+        }
+    }
+
+    pub fn request(&self) -> Option<&RawValue> {
+        self.request.as_deref()
+    }
+
+    /// The next message for the client. Dropping the future loses none.
+    pub async fn next(&mut self) -> Option<Value> {
+        match self.stage {
+            Stage::Opening => {
+                self.stage = Stage::Open;
+                let mut message = self.notification("notifications/subscriptions/acknowledged");
+                message["params"]["notifications"] = match self.interests.tools_list_changed {
+                    true => json!({"toolsListChanged": true}),
+                    false => json!({}),
+                };
+                Some(message)
+            }
+            Stage::Open => {
+                if self.tools_changed().await {
+                    return Some(self.notification("notifications/tools/list_changed"));
+                }
+                self.stage = Stage::Closed;
+                let id = self.request.as_ref()?;
+                let result = json!({"resultType": "complete", "_meta": {SUBSCRIPTION_ID: id}});
+                Some(json!({"jsonrpc": "2.0", "id": id, "result": result}))
+            }
+            Stage::Closed => None,
+        }
+    }
+
+    /// Waits for a change. False if the stream must end instead.
+    async fn tools_changed(&mut self) -> bool {
+        loop {
+            let swap = self
+                .gateway
+                .draining
+                .run_until_cancelled(self.swapped.changed());
+            if !matches!(swap.await, Some(Ok(()))) {
+                return false;
+            }
+            let routes = self.gateway.routes.load();
+            let server = routes
+                .by_id(&self.exposition)
+                .and_then(|e| e.server.as_ref());
+            let Some(server) = server.filter(|server| server.api_key == self.api_key) else {
+                return false;
+            };
+            let before = std::mem::replace(&mut self.listing, server.listing.clone());
+            let same = before.as_ptr() == self.listing.as_ptr() || before == self.listing;
+            if !same && self.interests.tools_list_changed {
+                return true;
+            }
+        }
+    }
+
+    fn notification(&self, method: &str) -> Value {
+        let mut message = json!({"jsonrpc": "2.0", "method": method});
+        if let Some(id) = &self.request {
+            message["params"] = json!({"_meta": {SUBSCRIPTION_ID: id}});
+        }
+        message
+    }
+}
