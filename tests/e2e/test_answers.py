@@ -9,6 +9,7 @@ import zlib
 
 import jsonschema
 import pytest
+
 from support import manifests
 from support.backend import Reply
 from support.paths import tool
@@ -64,7 +65,8 @@ def test_a_body_arrives_as_one_text_byte_for_byte(answered):
 @pytest.mark.parametrize("status", [401, 404, 422, 500])
 def test_an_error_carries_status_and_body(answered, status):
     error = answered(Reply({"message": "no such city"}, status)).error
-    assert f"HTTP {status}" in error and '{"message": "no such city"}' in error
+    assert f"HTTP {status}" in error
+    assert '{"message": "no such city"}' in error
 
 
 def test_an_empty_answer_is_a_success_that_says_so(answered):
@@ -74,7 +76,8 @@ def test_an_empty_answer_is_a_success_that_says_so(answered):
 
 def test_a_redirect_is_shown_and_not_followed(answered, module_backend):
     result = answered(Reply(status=302, headers={"Location": "/elsewhere"}))
-    assert not result.is_error and "location: /elsewhere" in result["content"][-1]["text"]
+    assert not result.is_error
+    assert "location: /elsewhere" in result["content"][-1]["text"]
     assert len(module_backend.requests) == 1
 
 
@@ -145,7 +148,8 @@ def test_paging_headers_reach_models_and_scripts_but_cookies_do_not(answered, se
 )
 def test_structured_output_is_an_object_that_its_schema_accepts(answered, server, body, structured):
     result = answered(Reply(body), "structured")
-    assert result["structuredContent"] == structured and result.text
+    assert result["structuredContent"] == structured
+    assert result.text
     schema = server.client("/mcp/default/structured").tools()["get_a"]["outputSchema"]
     assert schema["type"] == "object"
     jsonschema.validate(structured, schema)
@@ -166,13 +170,15 @@ def test_an_error_has_no_structured_content(answered):
 )
 def test_an_oversized_answer_is_cut_off(answered, reply):
     error = answered(reply, "tight").error
-    assert error.startswith("Payload Too Large") and "200000 bytes" in error
+    assert error.startswith("Payload Too Large")
+    assert "200000 bytes" in error
 
 
 def test_a_long_result_says_how_to_narrow_it_and_a_script_can(answered, server):
     rows = [{"id": n, "name": "row"} for n in range(3000)]
     error = answered(rows, "tight").error
-    assert "over the 1000 characters budget" in error and "execute_code" in error
+    assert "over the 1000 characters budget" in error
+    assert "execute_code" in error
     script = "return api.get_a().content.slice(-2).map(row => row.id)"
     assert server.client("/mcp/default/tight").execute(script).json() == [2998, 2999]
     assert answered(rows).json() == rows

@@ -8,6 +8,7 @@ import socketserver
 import threading
 
 import pytest
+
 from support import manifests, web
 from support.backend import Reply
 from support.waiting import eventually
@@ -67,14 +68,16 @@ def test_a_credential_is_not_lent_to_the_public_unasked(toolgate, backend):
     credential = {"token": TOKEN}
     unguarded = manifests.exposed(API, backend.url, credential=credential)
     refused = validate(unguarded)
-    assert refused.returncode == 1 and "allowAnonymous" in refused.stderr
+    assert refused.returncode == 1
+    assert "allowAnonymous" in refused.stderr
     anonymous = manifests.exposed(API, backend.url, credential=credential, allowAnonymous=True)
     assert validate(anonymous).returncode == 0
     assert validate(with_key(backend, credential=credential)).returncode == 0
 
     relayed = ["--listen=127.0.0.1:0", "--public-url=https://mcp.example"]
     served = toolgate.run("serve", "-f", toolgate.write(unguarded), *relayed)
-    assert served.returncode == 1 and "allowAnonymous" in served.stderr
+    assert served.returncode == 1
+    assert "allowAnonymous" in served.stderr
 
 
 def test_the_api_key_guards_every_request_and_stays_with_the_proxy(toolgate, backend):
@@ -177,9 +180,11 @@ def test_no_secret_reaches_an_error_a_script_a_log_or_a_metric(toolgate, backend
     server = toolgate.serve_manifests(with_key(backend, **plan), "--log-level=trace")
     client = server.client(headers={"x-reshapr-key": KEY})
     direct, scripted = client.call("get_a").error, client.execute("return api.get_a()").text
-    assert "[redacted] has expired" in direct and "[redacted] has expired" in scripted
+    assert "[redacted] has expired" in direct
+    assert "[redacted] has expired" in scripted
     everything = direct + scripted + server.stderr + server.stdout + str(server.metrics())
-    assert TOKEN not in everything and KEY not in everything
+    assert TOKEN not in everything
+    assert KEY not in everything
 
 
 def test_audit_records_requests_and_refusals_only_when_asked(toolgate, backend):

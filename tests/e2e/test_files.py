@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
+
 from support import manifests
 from support.backend import Reply
 from support.paths import ROOT
@@ -69,7 +70,18 @@ def listed(server, path=None):
         yaml.safe_dump(AS_LIST).encode(),
         json.dumps(AS_LIST, indent="\t").encode(),
     ],
-    ids="clean bom utf-16 crlf comments empty unquoted unrelated list json".split(),
+    ids=[
+        "clean",
+        "bom",
+        "utf-16",
+        "crlf",
+        "comments",
+        "empty",
+        "unquoted",
+        "unrelated",
+        "list",
+        "json",
+    ],
 )
 def test_a_manifest_means_the_same_however_it_is_saved(toolgate, folder, content):
     (folder / "shop.yaml").write_bytes(content)
@@ -116,7 +128,8 @@ def test_a_mistake_in_a_secret_does_not_print_it(toolgate, folder, mistake):
     secret = f"apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\n{mistake}\n"
     (folder / "secret.yaml").write_text(secret)
     result = toolgate.run("validate", "-f", folder)
-    assert "secret.yaml:" in result.stderr and "hush" not in result.stderr
+    assert "secret.yaml:" in result.stderr
+    assert "hush" not in result.stderr
 
 
 def test_edits_are_served_and_broken_ones_are_not(toolgate, folder):
@@ -179,7 +192,8 @@ def test_a_description_at_a_url_is_read_with_its_credential_and_again(toolgate, 
     backend.on("/openapi.json", guarded)
     url = f"{backend.url}/openapi.json"
     refused = toolgate.run("validate", "-f", toolgate.write(manifests.exposed(url, backend.url)))
-    assert refused.returncode == 1 and "401" in refused.stderr
+    assert refused.returncode == 1
+    assert "401" in refused.stderr
 
     entry = {"secrets": [{"name": "docs", "token": "docs"}]}
     documents = manifests.exposed(url, backend.url, service={"secretRef": "docs", "interval": "1s"})
@@ -195,7 +209,8 @@ def test_a_description_at_a_url_is_read_with_its_credential_and_again(toolgate, 
 def test_the_backend_defaults_to_the_descriptions_server(toolgate, folder, backend):
     description = folder / "api/openapi.json"
     refused = toolgate.run("serve", description, "--listen=127.0.0.1:0")
-    assert refused.returncode == 1 and "--backend" in refused.stderr
+    assert refused.returncode == 1
+    assert "--backend" in refused.stderr
     description.write_text(json.dumps({**ONE, "servers": [{"url": f"{backend.url}/shop/v2/"}]}))
     server = toolgate.start("serve", description)
     assert server.url == f"{server.base}/mcp"

@@ -7,6 +7,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from support import manifests, web
 from support.backend import Reply
 from support.client import CLIENT_INFO, REVISIONS, STATELESS, WITH_SESSION, RpcError

@@ -46,7 +46,8 @@ class Stdio:
     def __init__(self, *arguments: str | Path):
         command = [BINARY, "serve", "--stdio", *arguments]
         self.popen = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert self.popen.stdin and self.popen.stdout
+        assert self.popen.stdin
+        assert self.popen.stdout
         self.input = self.popen.stdin
         self._lines: queue.Queue[bytes] = queue.Queue()
         output = self.popen.stdout
