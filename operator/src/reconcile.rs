@@ -1,0 +1,113 @@
+//! One pass over a namespace: from Services to plans to Expositions, and then status for all.
+
+mod expositions;
+mod inputs;
+mod plans;
+mod publish;
+mod references;
+mod services;
+
+use std::collections::HashSet;
+
+use toolgate_catalog::Resolver;
+
+use crate::{
+    controller::Cluster,
+    object::Kind,
+    status::{self, Details, State, Verdict},
+    tenant::{Statuses, Tenant},
+};
+pub use plans::Compiled;
+
+struct Pass<'a> {
+    cluster: &'a mut Cluster,
+    namespace: &'a str,
+    resources: &'a toolgate_catalog::Namespace,
+    resolver: Resolver<'a>,
+    tracked: &'a mut Statuses,
+    /// What the Expositions that are on their way to proxies are made of. A SecretSource is here
+    /// by the names of its entries.
+    rolling_out: HashSet<(Kind, &'a str)>,
+}
+
+/// Starts whatever the namespace needs, and says whether it has given up a shared URL.
+pub fn reconcile(cluster: &mut Cluster, namespace: &str, tenant: &mut Tenant) -> bool {
+    if !inputs::load(cluster, namespace, tenant) {
+        return false;
+    }
+    let mut pass = Pass {
+        cluster,
+        namespace,
+        resources: &tenant.resources,
+        resolver: Resolver::new(&tenant.resources),
+        tracked: &mut tenant.tracked,
+        rolling_out: HashSet::new(),
+    };
+    let services = pass.services(&mut tenant.readings);
+    let plans = pass.plans(&services, &tenant.compiled);
+    let outcome = pass.expositions(&services, &plans);
+    tenant.waits = outcome.waits;
+
+    for (name, plan) in plans {
+        pass.report_after_rollout(Kind::ConfigurationPlan, name, [name], plan.verdict);
+    }
+    for (name, service) in services.by_name {
+        pass.report_after_rollout(Kind::Service, name, [name], service.verdict);
+    }
+    pass.gateway_groups();
+    pass.secret_sources();
+    pass.malformed();
+    outcome.freed_a_url
+}
+
+impl<'a> Pass<'a> {
+    fn report(&mut self, kind: Kind, name: &str, verdict: &Verdict) {
+        if let Some(tracked) = self.tracked.of_mut(kind).get_mut(name) {
+            status::update(self.cluster, (kind, self.namespace, name), tracked, verdict);
+        }
+    }
+
+    /// An edit of a plan leaves the generation of its Exposition as it is. So that nobody takes
+    /// the edit for done too early, the edited resource itself waits for the proxies.
+    fn report_after_rollout(
+        &mut self,
+        kind: Kind,
+        name: &str,
+        known_as: impl IntoIterator<Item = &'a str>,
+        mut verdict: Verdict,
+    ) {
+        if verdict.health.state == State::Ready
+            && known_as
+                .into_iter()
+                .any(|name| self.rolling_out.contains(&(kind, name)))
+            && !self.tracked.of(kind)[name].is_ready()
+        {
+            let message = "waiting for proxies to serve the Expositions that use it";
+            verdict.health = State::Working.because("RollingOut", message);
+        }
+        self.report(kind, name, &verdict);
+    }
+
+    fn malformed(&mut self) {
+        for kind in Kind::ALL {
+            for (name, tracked) in self.tracked.of_mut(kind) {
+                let Some(cause) = &tracked.malformed else {
+                    continue;
+                };
+                let message = format!(
+                    "spec: {cause}; correct it, and check that the CRDs are those of this release"
+                );
+                let verdict = Verdict::new(
+                    State::Stalled.because("Malformed", message),
+                    Details::None {},
+                );
+                status::update(
+                    self.cluster,
+                    (kind, self.namespace, name),
+                    tracked,
+                    &verdict,
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! Where each Exposition is served, and whether it is.
+
+use std::collections::HashSet;
+
+use toolgate_catalog::{requested_organization, resource_id};
+use toolgate_crds::{Exposition, ExpositionStatus, ORGANIZATION_ANNOTATION, SkippedOperation};
+use toolgate_pool::Envelope;
+
+use super::{
+    Pass,
+    plans::{PlanView, Plans, Standing},
+    publish::Publication,
+    references::no_pool,
+    services::Services,
+};
+use crate::{
+    object::Kind,
+    status::{Details, Health, Notice, State, Verdict, clip},
+};
+
+const MAX_SKIPPED: usize = 20;
+
+pub struct Outcome {
+    pub waits: bool,
+    pub freed_a_url: bool,
+}
+
+/// What is found out about one Exposition on the way to its health.
+#[derive(Default)]
+struct Findings {
+    id: String,
+    status: ExpositionStatus,
+    notices: Vec<Notice>,
+    /// The pools in which its record stays. In all others it is removed.
+    pools: Vec<usize>,
+    claimed: Option<Envelope>,
+    is_rolling_out: bool,
+}
+
+impl<'a> Pass<'a> {
+    pub(super) fn expositions(&mut self, services: &Services, plans: &Plans<'a>) -> Outcome {
+        let (mut kept, mut claimed, mut waits) = (HashSet::new(), Vec::new(), false);
+        for (name, exposition) in &self.resources.expositions {
+            let mut found = Findings {
+                id: resource_id(self.namespace, name),
+                ..Findings::default()
+            };
+            let served = self.serve(name, exposition, services, plans, &mut found);
+            let mut health = served.unwrap_or_else(|refusal| refusal);
+            if health.state == State::Ready {
+                found
+                    .notices
+                    .iter()
+                    .for_each(|notice| health.message += &format!("; {}", notice.message));
+            }
+            if found.is_rolling_out {
+                self.hold_back_parts(exposition, plans);
+            }
+            waits |= found.is_rolling_out || health.state == State::Failing;
+            kept.extend(found.pools.iter().map(|pool| (*pool, found.id.clone())));
+            claimed.extend(found.claimed);
+            found.status.exposition_id = Some(found.id);
+            let details = Details::Exposition(Box::new(found.status));
+            self.report(
+                Kind::Exposition,
+                name,
+                &Verdict {
+                    health,
+                    notices: found.notices,
+                    details,
+                },
+            );
+        }
+        let cluster = &mut *self.cluster;
+        let mut published = Vec::new();
+        for (index, pool) in cluster.pools.iter().enumerate() {
+            let records = pool.store.records().iter();
+            for (id, record) in
+                records.filter(|(_, record)| record.envelope.namespace == self.namespace)
+            {
+                if !kept.contains(&(index, id.clone())) {
+                    pool.remove_record(&mut cluster.jobs, self.namespace, id);
+                }
+                if cluster
+                    .settings
+                    .config
+                    .is_mapped(&record.envelope.organization)
+                {
+                    published.push(&record.envelope);
+                }
+            }
+        }
+        let freed_a_url = cluster
+            .claims
+            .keep_only(self.namespace, claimed.iter().chain(published));
+        Outcome { waits, freed_a_url }
+    }
+
+    /// Publishes, closes or withdraws the Exposition. An error is why it cannot be published.
+    fn serve(
+        &mut self,
+        name: &str,
+        exposition: &Exposition,
+        services: &Services,
+        plans: &Plans,
+        found: &mut Findings,
+    ) -> Result<Health, Health> {
+        let own = |problem| Health::of(&problem, "Exposition");
+        let organization = self.organization(exposition, found)?;
+        let plan = self.resolver.plan_of(exposition).map_err(own)?;
+        let group = self.resolver.gateway_group(exposition).map_err(own)?;
+        let config = &self.cluster.settings.config;
+        let pools = config.select(self.namespace, group);
+        let first = pools.first().ok_or_else(|| no_pool("spec.gatewayGroup"))?;
+        found.status.url = Some(config.pools[*first].url(organization, name));
+        found.status.pools = pools
+            .iter()
+            .map(|pool| config.pools[*pool].name.clone())
+            .collect();
+        found.status.mode = Some(plan.spec.tool_exposure_mode);
+        found.status.proxies = Some(0);
+
+        let plan_name = &exposition.spec.configuration_plan;
+        let PlanView {
+            service,
+            standing,
+            verdict,
+        } = &plans[plan_name.as_str()];
+        let plan_health = || match verdict.health.reason {
+            "ServiceNotReady" => verdict.health.clone(),
+            _ => verdict.health.clone().about("ConfigurationPlan", plan_name),
+        };
+        let bundle = self
+            .resolver
+            .bundle(exposition, organization, &services.descriptions);
+        let (summary, bundle, service) = match (standing, bundle, service) {
+            (Standing::Good(summary), Ok(bundle), Some(service)) => (summary, bundle, service),
+            (Standing::Orphaned, ..) => return Err(plan_health()),
+            (Standing::Pending, bundle, _) => {
+                let is_change =
+                    bundle.is_ok_and(|bundle| !self.is_published(&found.id, &pools, &bundle));
+                (found.pools, found.is_rolling_out) = (pools, true);
+                return Ok(if is_change {
+                    super::publish::rolling_out()
+                } else {
+                    plan_health()
+                });
+            }
+            (_, bundle, _) => {
+                found.pools = pools;
+                found
+                    .pools
+                    .retain(|pool| self.close(*pool, &found.id, organization));
+                let mut health = match (standing, bundle) {
+                    (Standing::Good(_), Err(problem)) => own(problem),
+                    _ => plan_health(),
+                };
+                if health.state == State::Checking
+                    && self.tracked.of(Kind::Exposition)[name].is_ready()
+                {
+                    health.state = State::Working;
+                }
+                return Err(health);
+            }
+        };
+
+        let view = &services.by_name[service];
+        let loaded = view
+            .good
+            .as_ref()
+            .expect("a Service with a good plan has a description");
+        let envelope = Envelope::new(&bundle, &self.tracked.of(Kind::Service)[*service].uid);
+        if self.cluster.settings.config.is_mapped(organization) {
+            self.cluster.claims.take(&envelope).map_err(|path| {
+                found.status.url = None;
+                let message = format!(
+                    "another namespace serves {path}; rename the Exposition or its Service"
+                );
+                State::Stalled.because("UrlTaken", message)
+            })?;
+            found.claimed = Some(envelope.clone());
+        }
+        let skipped = loaded.api.skipped.iter().take(MAX_SKIPPED);
+        found.status.skipped_operations = skipped
+            .map(|s| SkippedOperation {
+                operation: clip(&s.operation),
+                reason: clip(&s.reason),
+            })
+            .collect();
+        found.status.skipped = Some(loaded.api.skipped.len());
+        found.status.operations = Some(summary.operations);
+        found.status.tools = Some(summary.tools);
+        found.status.tool_list_bytes = Some(summary.tool_list_bytes);
+
+        let publication = Publication {
+            id: &found.id,
+            envelope,
+            bundle,
+            description: &loaded.packed,
+        };
+        let mut health = self.publish(&publication, &pools, &mut found.status);
+        (found.pools, found.is_rolling_out) = (pools, health.state == State::Working);
+        let source = &view.verdict.health;
+        match source.state {
+            State::Ready => {}
+            // What is served may yet be replaced, or turn out to be stale.
+            State::Working if health.state == State::Ready => health = plan_health(),
+            State::Checking
+                if health.state == State::Ready && self.is_reported(name, &found.status) =>
+            {
+                health.state = State::Checking;
+            }
+            State::Working | State::Checking => {}
+            State::Waiting | State::Failing | State::Stalled => {
+                let message = source.clone().about("Service", service).message;
+                found
+                    .notices
+                    .push(Notice::raised("DescriptionStale", source.reason, message));
+            }
+        }
+        Ok(health)
+    }
+
+    /// Whether the status already says that just this is served.
+    fn is_reported(&self, name: &str, status: &ExpositionStatus) -> bool {
+        let tracked = &self.tracked.of(Kind::Exposition)[name];
+        tracked.is_ready() && tracked.revision() == status.revision.as_deref()
+    }
+
+    fn organization<'e>(
+        &self,
+        exposition: &'e Exposition,
+        found: &mut Findings,
+    ) -> Result<&'e str, Health>
+    where
+        'a: 'e,
+    {
+        let (config, namespace) = (&self.cluster.settings.config, self.namespace);
+        let wanted = requested_organization(exposition);
+        if config.grants(wanted, namespace) {
+            return Ok(wanted);
+        }
+        let message = format!(
+            "organization {wanted:?} is not granted to this namespace; have the installer add it to \
+             `organizations`, or change the annotation {ORGANIZATION_ANNOTATION}"
+        );
+        if !config.grants(namespace, namespace) {
+            return Err(State::Stalled.because("OrganizationNotGranted", message));
+        }
+        found.notices.push(Notice::raised(
+            "OrganizationNotGranted",
+            "NotMapped",
+            message,
+        ));
+        Ok(namespace)
+    }
+
+    fn hold_back_parts(&mut self, exposition: &'a Exposition, plans: &Plans<'a>) {
+        let plan = exposition.spec.configuration_plan.as_str();
+        let group = self.resolver.gateway_group(exposition).ok().flatten();
+        let parts = [
+            (Kind::ConfigurationPlan, Some(plan)),
+            (Kind::Service, plans[plan].service),
+            (
+                Kind::SecretSource,
+                self.resources.plans[plan]
+                    .spec
+                    .backend_secret_ref
+                    .as_deref(),
+            ),
+            (
+                Kind::GatewayGroup,
+                group.and_then(|group| group.metadata.name.as_deref()),
+            ),
+        ];
+        self.rolling_out.extend(
+            parts
+                .into_iter()
+                .filter_map(|(kind, name)| Some((kind, name?))),
+        );
+    }
+}

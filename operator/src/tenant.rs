@@ -1,0 +1,149 @@
+//! All that is known of one namespace.
+
+use std::collections::{BTreeMap, HashMap};
+
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde::de::DeserializeOwned;
+use toolgate_catalog::{Data, Namespace};
+use toolgate_crds::{ConfigurationPlan, Exposition, GatewayGroup, SecretSource, Service};
+use toolgate_pool::version;
+
+use crate::{
+    event::Fetch,
+    object::{Input, Kind, Object},
+    reading::Reading,
+    reconcile::Compiled,
+    status::Tracked,
+};
+
+#[derive(Default)]
+pub struct Tenant {
+    /// The resources that parse, and the Secrets and ConfigMaps that they refer to.
+    pub resources: Namespace,
+    /// Every resource, whether it parses or not.
+    pub tracked: Statuses,
+    /// Every Secret and ConfigMap.
+    pub inputs: BTreeMap<(Input, String), InputState>,
+    /// By the name of the Service.
+    pub readings: HashMap<String, Reading>,
+    /// By the name of the plan.
+    pub compiled: HashMap<String, Compiled>,
+    /// Whether an Exposition waits for a pool or its proxies.
+    pub waits: bool,
+}
+
+#[derive(Default)]
+pub struct Statuses([BTreeMap<String, Tracked>; Kind::ALL.len()]);
+
+impl Statuses {
+    pub fn of(&self, kind: Kind) -> &BTreeMap<String, Tracked> {
+        &self.0[kind as usize]
+    }
+
+    pub fn of_mut(&mut self, kind: Kind) -> &mut BTreeMap<String, Tracked> {
+        &mut self.0[kind as usize]
+    }
+}
+
+#[derive(Default)]
+pub struct InputState {
+    pub version: u64,
+    /// What `version` was when the values were asked for. They are at least that new.
+    pub fetched: Option<u64>,
+}
+
+impl Tenant {
+    pub fn is_empty(&self) -> bool {
+        self.inputs.is_empty() && self.tracked.0.iter().all(BTreeMap::is_empty)
+    }
+
+    /// Takes in a resource, unless a later version of it is known.
+    pub fn apply(&mut self, kind: Kind, object: Object) {
+        let name = object.name_any();
+        let known = self.tracked.of(kind).get(&name);
+        if known.is_some_and(|known| known.version >= version(&object.metadata)) {
+            return;
+        }
+        // Another controller's finalizer can keep a deleted resource around for ever.
+        let deleted = object.metadata.deletion_timestamp.is_some();
+        if deleted || known.is_some_and(|known| Some(&known.uid) != object.metadata.uid.as_ref()) {
+            self.remove(kind, &name);
+        }
+        if !deleted {
+            let malformed = self.store(kind, &name, Some(&object));
+            self.tracked
+                .of_mut(kind)
+                .insert(name, Tracked::new(&object, malformed));
+        }
+    }
+
+    pub fn remove(&mut self, kind: Kind, name: &str) {
+        self.store(kind, name, None);
+        self.tracked.of_mut(kind).remove(name);
+        match kind {
+            Kind::Service => drop(self.readings.remove(name)),
+            Kind::ConfigurationPlan => drop(self.compiled.remove(name)),
+            _ => {}
+        }
+    }
+
+    /// Gives the reason if the object does not parse, and then holds no earlier version of it.
+    fn store(&mut self, kind: Kind, name: &str, object: Option<&Object>) -> Option<String> {
+        let all = &mut self.resources;
+        match kind {
+            Kind::Service => store(&mut all.services, name, object, Service::new),
+            Kind::ConfigurationPlan => store(&mut all.plans, name, object, ConfigurationPlan::new),
+            Kind::Exposition => store(&mut all.expositions, name, object, Exposition::new),
+            Kind::GatewayGroup => store(&mut all.gateway_groups, name, object, GatewayGroup::new),
+            Kind::SecretSource => store(&mut all.secret_sources, name, object, SecretSource::new),
+        }
+    }
+
+    /// Notes the version of a Secret or ConfigMap, and says whether resources may be affected.
+    pub fn note(&mut self, input: Input, metadata: &ObjectMeta) -> bool {
+        let key = (input, metadata.name.clone().unwrap_or_default());
+        let is_new = !self.inputs.contains_key(&key);
+        let state = self.inputs.entry(key).or_default();
+        state.version = version(metadata);
+        is_new || state.fetched.is_some()
+    }
+
+    /// Values that arrive after their object's deletion are dropped.
+    pub fn fetched(&mut self, input: Input, at: &Fetch, data: Data) {
+        if let Some(state) = self.inputs.get_mut(&(input, at.name.clone())) {
+            state.fetched = Some(at.version);
+            self.values(input).insert(at.name.clone(), data);
+        }
+    }
+
+    pub fn remove_input(&mut self, input: Input, name: &str) {
+        self.inputs.remove(&(input, name.to_owned()));
+        self.values(input).remove(name);
+    }
+
+    pub fn values(&mut self, input: Input) -> &mut BTreeMap<String, Data> {
+        match input {
+            Input::Secret => &mut self.resources.secrets,
+            Input::ConfigMap => &mut self.resources.config_maps,
+        }
+    }
+}
+
+fn store<K: Resource, Spec: DeserializeOwned>(
+    all: &mut BTreeMap<String, K>,
+    name: &str,
+    object: Option<&Object>,
+    new: fn(&str, Spec) -> K,
+) -> Option<String> {
+    all.remove(name);
+    let object = object?;
+    match serde_json::from_str(object.spec.as_ref().map_or("{}", |spec| spec.get())) {
+        Ok(spec) => {
+            let mut resource = new(name, spec);
+            *resource.meta_mut() = object.metadata.clone();
+            all.insert(name.to_owned(), resource);
+            None
+        }
+        Err(error) => Some(error.to_string()),
+    }
+}
