@@ -15,6 +15,8 @@ use crate::{
     schema, text,
 };
 
+pub(crate) use selection::matches;
+
 /// The most that some providers take in the description of a tool.
 const DESCRIPTION_BYTES: usize = 1024;
 const TITLE_BYTES: usize = 120;
@@ -75,12 +77,30 @@ impl Catalog {
             .map(|position| &self.tools[*position])
     }
 
+    /// Every name that finds a tool, with the tool's position.
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.positions.iter().map(|(name, position)| (name.as_str(), *position))
+    }
+
+    /// Where one of this catalog's tools stands in [`Self::tools`].
+    pub fn position(&self, tool: &Tool) -> usize {
+        self.tools.element_offset(tool).expect("the tool is of this catalog")
+    }
+
     /// The name of the tool that `name` is most likely a slip for.
     pub fn nearest(&self, name: &str) -> Option<&str> {
+        self.nearest_among(name, self.tools.iter())
+    }
+
+    pub fn nearest_among<'a>(
+        &self,
+        name: &str,
+        tools: impl Iterator<Item = &'a Tool> + Clone,
+    ) -> Option<&'a str> {
         let by_id = |tool: &&Tool| self.operation(tool).id.as_deref() == Some(name);
-        match self.tools.iter().find(by_id) {
+        match tools.clone().find(by_id) {
             Some(tool) => Some(&tool.name),
-            None => text::nearest(name, self.tools.iter().map(|tool| tool.name.as_str())),
+            None => text::nearest(name, tools.map(|tool| tool.name.as_str())),
         }
     }
 

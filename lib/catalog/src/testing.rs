@@ -1,9 +1,11 @@
-//! Compiles descriptions that are written out in tests.
+//! What unit tests share: descriptions that are written out, and generated JSON.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::Value;
 use toolgate_crds::ConfigurationPlanSpec;
 use url::Url;
 
@@ -42,4 +44,27 @@ pub fn catalog(text: &str) -> Catalog {
         &BundledService::default(),
         &ConfigurationPlanSpec::default(),
     )
+}
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
+/// Nested JSON, from these keys and scalars.
+pub fn json_of(
+    keys: impl Strategy<Value = String> + Clone + 'static,
+    scalars: impl Strategy<Value = Value> + 'static,
+) -> impl Strategy<Value = Value> {
+    scalars.prop_recursive(5, 48, 4, move |inner| {
+        prop_oneof![
+            1 => prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            3 => prop::collection::vec((keys.clone(), inner), 0..5).prop_map(Value::from_iter),
+        ]
+    })
 }

@@ -55,13 +55,14 @@ pub fn values(validator: &Validator, arguments: &Value, input: &Shape) -> Vec<St
         if problems.len() >= MAX_PROBLEMS || validator.is_valid(&alone) {
             continue;
         }
-        let mut room = MAX_EXPLAINED_VALUES;
-        if !fits(value, &mut room, 0) {
-            problems.push(format!("`{}` does not match its schema.", clip(name, 80)));
-            continue;
+        let (mut room, before) = (MAX_EXPLAINED_VALUES, problems.len());
+        if fits(value, &mut room, 0) {
+            for error in validator.iter_errors(&alone).take(MAX_PROBLEMS) {
+                explain(&error, &alone, input, &mut problems);
+            }
         }
-        for error in validator.iter_errors(&alone).take(MAX_PROBLEMS) {
-            explain(&error, &alone, input, &mut problems);
+        if problems.len() == before {
+            problems.push(format!("`{}` does not match its schema.", clip(name, 80)));
         }
     }
     problems
@@ -141,8 +142,8 @@ fn closest<'a>(
             && is_mismatch(error, level + 1)
     };
     let is_here = |error: &&ValidationError| error.instance_path().segments().count() == level;
-    (variants.iter())
-        .filter(|errors| {
+    // A variant has no errors of its own if it fails for a reason that an earlier one gave.
+(variants.iter().filter(|errors| !errors.is_empty())).filter(|errors| {
             !errors
                 .iter()
                 .filter(is_here)

@@ -54,7 +54,7 @@ fn matches_any(patterns: &[String], name: &str) -> bool {
 }
 
 /// `*` matches any text. Nothing else is special, since paths hold `{`, `?` and `[`.
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
+pub fn matches(pattern: &str, name: &str) -> bool {
     let Some((first, others)) = pattern.split_once('*') else {
         return pattern == name;
     };

@@ -1,7 +1,7 @@
 //! Compiles one operation.
 
 use http::{HeaderValue, Method};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Root, body, documents::Node, inputs::Inputs, media::Kind, parameters, schemas::Schemas, swagger,
@@ -119,7 +119,7 @@ fn hints(method: &Method, operation: &Node) -> Hints {
     }
 }
 
-/// The schema of a successful JSON answer, and the `Accept` header that asks for one.
+/// The schema of a successful answer, and the `Accept` header that asks for it, as JSON if it can.
 fn answer(
     root: &Root,
     schemas: &mut Schemas,
@@ -145,7 +145,7 @@ fn answer(
             offers.push((Kind::of(media_type), media_type.clone(), schema));
         }
     }
-    offers.sort_by_key(|(kind, _, schema)| (*kind, schema.value.is_null()));
+    offers.sort_by_key(|(kind, _, schema)| (!kind.is_json(), schema.value.is_null(), *kind));
 
     let accept = match offers.first() {
         None | Some((Kind::Any, ..)) => "*/*".into(),
@@ -156,13 +156,15 @@ fn answer(
             Vec::from_iter(media_types).join(", ")
         }
     };
-    let json = offers
-        .into_iter()
-        .find(|(kind, _, schema)| kind.is_json() && !schema.value.is_null());
-    // A reference that leads nowhere only loosens the type of an answer.
-    let output = json.map(|(_, _, schema)| Schema::new(&schemas.import(schema).schema));
+    let output = offers.into_iter().next().and_then(|(kind, _, schema)| match kind {
+        Kind::Binary => Some(json!({"type": "string", "format": "binary"})),
+        kind if !kind.is_json() => Some(json!({"type": "string"})),
+        _ if schema.value.is_null() => None,
+        // A reference that leads nowhere only loosens the type of an answer.
+        _ => Some(schemas.import(schema).schema),
+    });
     (
-        output,
+        output.as_ref().map(Schema::new),
         HeaderValue::try_from(accept).unwrap_or(HeaderValue::from_static("*/*")),
     )
 }

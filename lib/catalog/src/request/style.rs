@@ -26,7 +26,7 @@ const ILLEGAL: &AsciiSet = &CONTROLS
     .add(b'|')
     .add(b'}');
 /// Even with `allowReserved`, a value must not end itself or start another.
-const QUERY_VALUE: &AsciiSet = &ILLEGAL.add(b'&').add(b'+').add(b';').add(b'=');
+const QUERY_VALUE: &AsciiSet = &ILLEGAL.add(b'%').add(b'&').add(b'+').add(b';').add(b'=');
 const COOKIE: &AsciiSet = &CONTROLS
     .add(b' ')
     .add(b'"')

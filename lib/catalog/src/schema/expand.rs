@@ -306,7 +306,9 @@ impl<'a> Expander<'a> {
                 schema.shift_remove("type");
                 return;
             }
-            written.insert(self.child(&[variant], place));
+            // A chain of linked unions would take the validator's stack as deep as it is long.
+let shape = shape.with(&[variant]);
+written.insert(match shape.unions.is_empty() { true => self.child(&[variant], place), false => self.write(&shape, place).into() });
         }
         let all_have = |keywords: &[&str]| {
             written
