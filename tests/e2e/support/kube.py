@@ -95,7 +95,7 @@ class Kube:
     def run(
         self, program: str, *arguments: str | Path, stdin: str = "", check: bool = True
     ) -> subprocess.CompletedProcess[str]:
-        """Runs kubectl or helm as the administrator."""
+        """Runs kubectl, helm, argocd or flux as the administrator."""
         cache = [f"--cache-dir={self.folder / 'cache'}"] if program == "kubectl" else []
         command = [tool(program), f"--kubeconfig={self.kubeconfig}", *cache, *arguments]
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
@@ -134,6 +134,13 @@ class Kube:
         status, answer = self.request(method, path, body, over)
         assert status < 300, f"{method} {path}: {status} {answer!r}"
         return json.loads(answer)
+
+    def changes(self, collection: str, since: str) -> list[manifests.Document]:
+        """Every version that objects have had after this resource version."""
+        _, events = self.request(
+            "GET", f"{collection}?watch&timeoutSeconds=1&resourceVersion={since}"
+        )
+        return [json.loads(line)["object"] for line in events.splitlines()]
 
     def write_kubeconfig(self, name: str, token: str, namespace: str = "default") -> Path:
         authority = base64.b64encode(self.ca_pem.encode()).decode()

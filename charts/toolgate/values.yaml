@@ -1,0 +1,136 @@
+image:
+  # No image is published: build one with `make image`.
+  repository: toolgate
+  # The chart's appVersion if empty.
+  tag: ""
+  # Takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets, which must exist in the release's namespace and in each gateway namespace.
+  pullSecrets: []
+
+logLevel: info
+# "[::]" in an IPv6 cluster.
+listenHost: 0.0.0.0
+
+crds:
+  # The CRDs are upgraded with the release, and are kept when it is uninstalled.
+  install: true
+
+rbac:
+  # Let the built-in admin, edit and view roles cover toolgate's kinds.
+  aggregate: true
+
+# Organizations other than a namespace's own name, each with the namespaces that may ask for it:
+#   reshapr: [shop, billing]
+organizations: {}
+
+# Each pool is a set of proxies in a gateway namespace of its own.
+pools:
+  default:
+    # The release's namespace, a hyphen and the pool's name if empty.
+    namespace: ""
+    createNamespace: true
+    # The namespaces that may use the pool. A final * matches any text.
+    namespaces: ["*"]
+    # Whether "Default Gateway Group" selects it.
+    default: true
+    # A GatewayGroup selects the pool if it has all of these. Required once there are two pools.
+    labels: {}
+    # Where clients reach the pool. If empty: the Ingress's host, or else the Service's address.
+    publicUrl: ""
+    # The proxies' environment variables that each namespace may read with ${env:NAME}:
+    #   shop: [SHOP_TOKEN]
+    env: {}
+    # Overrides `proxy`, below, for this pool.
+    proxy: {}
+
+operator:
+  # The namespaces whose resources are served. If any are listed, the operator is given roles in
+  # those alone; if none are, it can read every Secret in the cluster.
+  watchNamespaces: []
+  # One leads and the others stand by.
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  podDisruptionBudget: {enabled: true, maxUnavailable: 1}
+  networkPolicy:
+    enabled: false
+    # Peers that may read metrics; all if empty.
+    metricsFrom: []
+    # Egress rules; no restriction if empty. They must allow DNS and the API server.
+    egress: []
+  extraArgs: []
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  podLabels: {}
+  podAnnotations: {}
+  # Set runAsUser and runAsGroup to null on OpenShift.
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Pods are spread over these node labels where that is possible.
+  spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+
+# What every pool starts from.
+proxy:
+  # With null, or with autoscaling, the Deployment leaves the number to others.
+  replicas: 2
+  autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 10, cpuPercent: 70}
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 2560Mi}
+  # How long a pod that is stopping still accepts calls, while load balancers drop it.
+  drainDelaySeconds: 5
+  terminationGracePeriodSeconds: 45
+  service: {type: ClusterIP, port: 7777, annotations: {}}
+  ingress:
+    enabled: false
+    className: ""
+    host: ""
+    annotations: {}
+    # The Secret, in the gateway namespace, with the host's certificate.
+    tlsSecretName: ""
+  httpRoute:
+    enabled: false
+    parentRefs: []
+    hostnames: []
+  podDisruptionBudget: {enabled: true, maxUnavailable: 1}
+  networkPolicy:
+    enabled: false
+    # Peers that may call MCP; all if empty.
+    from: []
+    metricsFrom: []
+    egress: []
+  extraArgs: []
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  podLabels: {}
+  podAnnotations: {}
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+
+# Needs the Prometheus operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}

@@ -1,0 +1,1754 @@
+---
+# Source: toolgate/templates/pools.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "toolgate-default"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: proxy
+    app.kubernetes.io/version: "0.1.0"
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: toolgate/templates/operator.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: toolgate-operator
+  namespace: "toolgate"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: toolgate
+      app.kubernetes.io/instance: "toolgate"
+      app.kubernetes.io/component: operator
+
+---
+# Source: toolgate/templates/pools.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: toolgate-proxy-default
+  namespace: "toolgate-default"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: proxy
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: toolgate
+      app.kubernetes.io/instance: "toolgate"
+      app.kubernetes.io/component: proxy
+---
+# Source: toolgate/templates/operator.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: toolgate-operator
+  namespace: "toolgate"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: toolgate/templates/pools.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: toolgate-proxy-default
+  namespace: "toolgate-default"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: proxy
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: toolgate/templates/operator.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: toolgate-operator
+  namespace: "toolgate"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+data:
+  pools.yaml: |
+    organizations: {}
+    pools:
+    - default: true
+      env: {}
+      labels: {}
+      name: default
+      namespace: toolgate-default
+      namespaces:
+      - '*'
+      publicUrl: http://toolgate-proxy-default.toolgate-default.svc:7777
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: services.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: Service
+    plural: services
+    shortNames:
+    - service
+    singular: service
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.operations
+      name: Operations
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An API, known by its description.
+        properties:
+          spec:
+            description: Where the description of the API is, and which of its operations
+              are imported.
+            properties:
+              configMapRef:
+                description: The ConfigMap key that holds the description, plain or
+                  gzipped, instead of `url`. A relative `$ref` names another key of
+                  the same ConfigMap.
+                properties:
+                  key:
+                    description: The key within its data.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The name of the object, in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - key
+                - name
+                type: object
+              excludedOperations:
+                description: Do not import these operations. `*` matches any text.
+                items:
+                  type: string
+                type: array
+              includedOperations:
+                description: Import only these operations, such as `GET /pets/{id}`.
+                  `*` matches any text.
+                items:
+                  type: string
+                type: array
+              inline:
+                description: The text of the description, instead of `url`.
+                minLength: 1
+                type: string
+              interval:
+                description: How often `url` is read again, such as `30s` or `1h30m`.
+                  At least `1s`; `10m` by default.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s, such as 30s or 1h30m
+                  rule: duration(self) >= duration('1s')
+              keepOnDelete:
+                description: 'Has no effect: a deleted resource is no longer served.'
+                type: boolean
+              name:
+                description: The name that plans refer to; `metadata.name` by default.
+                maxLength: 253
+                minLength: 1
+                type: string
+              secretRef:
+                description: The SecretSource entry whose credential and CA are used
+                  to read `url`.
+                type: string
+              url:
+                description: The HTTP or HTTPS address of the description. In a manifest
+                  that `toolgate serve` reads, it may be a path relative to that manifest.
+                maxLength: 8192
+                pattern: ^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]
+                type: string
+              version:
+                description: The version that plans refer to; the description's own
+                  by default.
+                maxLength: 253
+                minLength: 1
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of url, inline and configMapRef
+              rule: '[has(self.url), has(self.inline), has(self.configMapRef)].exists_one(given,
+                given)'
+            - message: interval applies only to url
+              rule: has(self.url) || !has(self.interval)
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator made of the Service.
+            properties:
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: 'The digest of the description in use: the last good
+                  one.'
+                type: string
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              operations:
+                description: How many usable operations that description has.
+                format: int64
+                minimum: 0
+                type: integer
+              serviceId:
+                description: A hash of the namespace and name.
+                type: string
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+              version:
+                description: The version that plans refer to.
+                type: string
+            type: object
+        required:
+        - spec
+        title: Service
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: configurationplans.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: ConfigurationPlan
+    plural: configurationplans
+    shortNames:
+    - configplan
+    singular: configurationplan
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.service.name
+      name: Service
+      type: string
+    - jsonPath: .status.mode
+      name: Mode
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One way of offering a Service as MCP tools.
+        properties:
+          spec:
+            description: Which operations become tools, who may call them, and how
+              the backend is reached.
+            properties:
+              allowAnonymous:
+                description: Let callers without a key or token use the backend's
+                  credential.
+                type: boolean
+              apiKey:
+                description: Callers must send the key in Secret `<plan>-api-key`,
+                  key `key`. The operator generates that Secret if it is missing.
+                type: boolean
+              apiKeySecretRef:
+                description: Callers must send the key in this Secret. None is generated.
+                properties:
+                  key:
+                    description: The key within its data.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The name of the object, in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - key
+                - name
+                type: object
+              artifacts:
+                description: 'Not supported by this release: a plan that names an
+                  artifact is not served.'
+                items:
+                  type: string
+                type: array
+              audit:
+                description: Log an audit record for each request.
+                type: boolean
+              backendEndpoint:
+                description: The base URL of the backend. The description's `servers`
+                  are not used.
+                maxLength: 8192
+                pattern: ^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]
+                type: string
+              backendSecretRef:
+                description: The SecretSource entry that holds the backend's credential.
+                  The plan then needs `apiKey`, `apiKeySecretRef`, `oauth2Configuration`
+                  or `allowAnonymous`.
+                type: string
+              backendTimeout:
+                description: How long one backend call may take, in milliseconds;
+                  3000 by default.
+                format: int64
+                minimum: 1
+                type: integer
+              cachePolicy:
+                description: How clients may cache lists. The proxy caches no backend
+                  answers.
+                properties:
+                  cacheScope:
+                    description: Whether callers may share a cached list. By default
+                      `private` if callers authenticate, otherwise `public`.
+                    enum:
+                    - public
+                    - private
+                    type: string
+                  ttlMs:
+                    description: How long a client may keep a list, in milliseconds;
+                      30000 by default.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
+              excludedOperations:
+                description: Do not offer these operations. `*` matches any text.
+                items:
+                  type: string
+                type: array
+              excludedTags:
+                description: Do not offer operations that have one of these tags.
+                items:
+                  type: string
+                type: array
+              headerPolicy:
+                description: Which headers pass between callers and the backend.
+                properties:
+                  request:
+                    description: The caller's headers that reach the backend. By default,
+                      only trace context does.
+                    properties:
+                      allow:
+                        description: Headers that pass.
+                        items:
+                          type: string
+                        type: array
+                      deny:
+                        description: Headers that never pass, even if they are allowed.
+                        items:
+                          type: string
+                        type: array
+                      rename:
+                        description: Headers that pass under another name.
+                        items:
+                          properties:
+                            from:
+                              description: The name that the header arrives with.
+                              minLength: 1
+                              type: string
+                            to:
+                              description: The name that it is passed on with.
+                              minLength: 1
+                              type: string
+                          required:
+                          - from
+                          - to
+                          type: object
+                        type: array
+                    type: object
+                  response:
+                    description: The backend's headers that callers see.
+                    properties:
+                      allow:
+                        description: Headers that pass.
+                        items:
+                          type: string
+                        type: array
+                      deny:
+                        description: Headers that never pass, even if they are allowed.
+                        items:
+                          type: string
+                        type: array
+                      rename:
+                        description: Headers that pass under another name.
+                        items:
+                          properties:
+                            from:
+                              description: The name that the header arrives with.
+                              minLength: 1
+                              type: string
+                            to:
+                              description: The name that it is passed on with.
+                              minLength: 1
+                              type: string
+                          required:
+                          - from
+                          - to
+                          type: object
+                        type: array
+                    type: object
+                type: object
+              includedOperations:
+                description: Offer only these operations, such as `GET /pets/{id}`.
+                  `*` matches any text.
+                items:
+                  type: string
+                type: array
+              includedTags:
+                description: Offer only operations that have one of these tags.
+                items:
+                  type: string
+                type: array
+              limits:
+                description: Limits on scripts, answers and load.
+                properties:
+                  maxCodeSize:
+                    description: The longest script, in characters.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  maxConcurrentCalls:
+                    description: How many tool calls one proxy serves at once for
+                      the Exposition; 256 by default.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  maxConcurrentCallsPerCaller:
+                    description: 'How many of those one caller may have: a token''s
+                      subject, or else a client address. By default a subject may
+                      have half.'
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  maxRequestsPerSecond:
+                    description: How many requests a second one caller may send to
+                      one proxy, also in one burst.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  maxResponseBytes:
+                    description: The largest backend answer, in bytes after decompression.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  maxResultSize:
+                    description: The longest result of a script, in characters. Once
+                      set, it caps direct calls too.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  maxToolCalls:
+                    description: How many tools one script may call.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  memoryPages:
+                    description: The memory of one script, in pages of 64 KiB.
+                    format: int32
+                    maximum: 65536
+                    minimum: 1
+                    type: integer
+                  timeoutMs:
+                    description: How long one script may take, in milliseconds.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                type: object
+              maxToolNameLength:
+                description: The longest tool name, for clients that add a prefix
+                  of their own; 64 by default.
+                format: int64
+                maximum: 64
+                minimum: 16
+                type: integer
+              oauth2:
+                description: A plan that sets it is not served, as it names no token
+                  endpoint. Use `backendSecretRef`, with an entry that has an `oauth2ClientConfiguration`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              oauth2Configuration:
+                description: Callers must send an OAuth access token. It is not consulted
+                  while the plan has an API key.
+                properties:
+                  authorizationServers:
+                    description: The issuers whose tokens are accepted, exactly as
+                      their tokens' `iss` spells them.
+                    items:
+                      type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  jwksUri:
+                    description: Where their signing keys are. By default, each issuer's
+                      metadata says.
+                    type: string
+                  scopes:
+                    description: Scopes that every token must hold.
+                    items:
+                      type: string
+                    type: array
+                  secretRef:
+                    description: 'The SecretSource entry for talking to the issuers:
+                      their private CA, a token to read their keys, or the client
+                      with which users sign in when they are asked for a credential.'
+                    type: string
+                  staticAudiences:
+                    description: Audiences that are accepted beside the endpoint's
+                      public URL.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - authorizationServers
+                type: object
+              readOnly:
+                description: Offer only operations that change nothing.
+                type: boolean
+              schemaDialect:
+                description: '`portable` (the default) lists schemas that every model
+                  provider takes, and `full` lists them with every keyword. Arguments
+                  are checked against the full schema either way.'
+                enum:
+                - portable
+                - full
+                type: string
+              service:
+                description: The Service, in this namespace.
+                properties:
+                  name:
+                    description: The Service's `spec.name`, or its `metadata.name`
+                      if it has none.
+                    minLength: 1
+                    type: string
+                  version:
+                    description: The Service's version. Without it, the oldest Service
+                      of that name is meant.
+                    type: string
+                required:
+                - name
+                type: object
+              structuredOutput:
+                description: List output schemas, and return JSON answers as structured
+                  content too.
+                type: boolean
+              toolExposureMode:
+                description: '`TOOLS` (the default) lists a tool for each operation,
+                  `CODE` lists `search_tools`, `get_api_types` and `execute_code`,
+                  and `HYBRID` lists both.'
+                enum:
+                - TOOLS
+                - CODE
+                - HYBRID
+                type: string
+              toolHints:
+                description: Corrections to the hints that tools take from their HTTP
+                  method.
+                items:
+                  properties:
+                    destructive:
+                      description: Whether they may delete or overwrite something.
+                      type: boolean
+                    idempotent:
+                      description: Whether repeating a call has no further effect.
+                      type: boolean
+                    operations:
+                      description: The operations that these hints are for. `*` matches
+                        any text.
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                    readOnly:
+                      description: Whether they change nothing.
+                      type: boolean
+                  required:
+                  - operations
+                  type: object
+                type: array
+              toolNaming:
+                description: 'What tools are named after: `path` (the default, as
+                  in `get_pets_id`) or `operationId`.'
+                enum:
+                - path
+                - operationId
+                type: string
+              toolPolicies:
+                description: Who may use which tools. Every policy that names a tool
+                  must pass.
+                items:
+                  properties:
+                    access:
+                      description: '`true`, `false`, or a CEL rule over `caller` and
+                        `tool`. A rule that fails to run denies.'
+                      x-kubernetes-preserve-unknown-fields: true
+                    scopes:
+                      description: A scope or a list of scopes, all of which the caller
+                        must hold; or `false` for none.
+                      x-kubernetes-preserve-unknown-fields: true
+                    tools:
+                      description: The tools that it guards, by tool or operation
+                        name. `*` matches any text.
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                  required:
+                  - tools
+                  type: object
+                type: array
+              workload:
+                description: 'Not supported by this release: a plan that sets it is
+                  not served.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - backendEndpoint
+            - service
+            type: object
+            x-kubernetes-validations:
+            - message: set only one of oauth2 and backendSecretRef
+              rule: '!(has(self.oauth2) && has(self.backendSecretRef))'
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator made of the plan.
+            properties:
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              configurationPlanId:
+                description: A hash of the namespace and name.
+                type: string
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              mode:
+                description: The `toolExposureMode` in effect.
+                enum:
+                - TOOLS
+                - CODE
+                - HYBRID
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+            type: object
+        required:
+        - spec
+        title: ConfigurationPlan
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: expositions.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: Exposition
+    plural: expositions
+    shortNames:
+    - exposition
+    singular: exposition
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.tools
+      name: Tools
+      type: integer
+    - jsonPath: .status.proxies
+      name: Proxies
+      type: integer
+    - jsonPath: .status.url
+      name: URL
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An MCP endpoint, served at /mcp/{organization}/{name}.
+        properties:
+          spec:
+            description: Which plan is served, and by which proxies.
+            properties:
+              configurationPlan:
+                description: The `metadata.name` of a ConfigurationPlan in this namespace.
+                minLength: 1
+                type: string
+              gatewayGroup:
+                description: The name of a GatewayGroup in this namespace; `Default
+                  Gateway Group` by default.
+                minLength: 1
+                type: string
+              keepOnDelete:
+                description: 'Has no effect: a deleted resource is no longer served.'
+                type: boolean
+              service:
+                description: The plan's Service. If it is given, it must be the one
+                  that the plan names.
+                properties:
+                  name:
+                    description: The Service's `spec.name`, or its `metadata.name`
+                      if it has none.
+                    minLength: 1
+                    type: string
+                  version:
+                    description: The Service's version. Without it, the oldest Service
+                      of that name is meant.
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - configurationPlan
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Where and how the Exposition is served.
+            properties:
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              expositionId:
+                description: A hash of the namespace and name. The endpoint is also
+                  served at `/mcp/{expositionId}`.
+                type: string
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              mode:
+                description: The plan's `toolExposureMode`.
+                enum:
+                - TOOLS
+                - CODE
+                - HYBRID
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              operations:
+                description: How many operations the plan selects, which scripts can
+                  call in Code Mode.
+                format: int64
+                minimum: 0
+                type: integer
+              pools:
+                description: The pools that its gateway group selects.
+                items:
+                  type: string
+                type: array
+              proxies:
+                description: How many proxies serve it.
+                format: int64
+                minimum: 0
+                type: integer
+              revision:
+                description: Names the configuration that every proxy serves. It changes
+                  whenever that does.
+                type: string
+              skipped:
+                description: How many operations of the description could not become
+                  tools.
+                format: int64
+                minimum: 0
+                type: integer
+              skippedOperations:
+                description: The first 20 of those operations.
+                items:
+                  properties:
+                    operation:
+                      description: The name of the operation.
+                      type: string
+                    reason:
+                      description: What is wrong with it.
+                      type: string
+                  required:
+                  - operation
+                  - reason
+                  type: object
+                type: array
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+              toolListBytes:
+                description: The size of that list in bytes, without the three tools
+                  of Code Mode.
+                format: int64
+                minimum: 0
+                type: integer
+              tools:
+                description: How many tools `tools/list` returns.
+                format: int64
+                minimum: 0
+                type: integer
+              url:
+                description: The address of the endpoint, on the first of its pools.
+                type: string
+            type: object
+        required:
+        - spec
+        title: Exposition
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: gatewaygroups.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: GatewayGroup
+    plural: gatewaygroups
+    shortNames:
+    - gatewaygroup
+    singular: gatewaygroup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.pools
+      name: Pools
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A choice among the pools of proxies that this namespace may use.
+        properties:
+          spec:
+            description: Which pools of proxies the group selects.
+            properties:
+              keepOnDelete:
+                description: 'Has no effect: a deleted resource is no longer served.'
+                type: boolean
+              labels:
+                additionalProperties:
+                  type: string
+                description: A pool is selected if all of its labels are among these.
+                type: object
+              name:
+                description: The name that Expositions refer to; `metadata.name` by
+                  default.
+                maxLength: 253
+                minLength: 1
+                type: string
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the group selects.
+            properties:
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              gatewayGroupId:
+                description: A hash of the namespace and name.
+                type: string
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              pools:
+                description: The names of the selected pools.
+                items:
+                  type: string
+                type: array
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+            type: object
+        required:
+        - spec
+        title: GatewayGroup
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: secretsources.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: SecretSource
+    plural: secretsources
+    shortNames:
+    - secretsource
+    singular: secretsource
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Credentials for backends and for the hosts of descriptions.
+        properties:
+          spec:
+            description: The credentials, each under a name of its own.
+            properties:
+              keepOnDelete:
+                description: 'Has no effect: a deleted resource is no longer served.'
+                type: boolean
+              secrets:
+                description: The entries. Their names must be unique in the namespace.
+                items:
+                  properties:
+                    authMethod:
+                      description: 'How that client obtains them, without `useElicitation`:
+                        `OAUTH2_CLIENT_CREDENTIALS` (the default), or `OAUTH2_TOKEN_EXCHANGE`
+                        to trade each caller''s token for one.'
+                      enum:
+                      - OAUTH2_CLIENT_CREDENTIALS
+                      - OAUTH2_TOKEN_EXCHANGE
+                      type: string
+                    certPem:
+                      description: The certificate authority to trust, in PEM. It
+                        is not a client certificate.
+                      type: string
+                    clientCertPem:
+                      description: The client certificate to present, with its chain,
+                        in PEM.
+                      type: string
+                    clientKeyPem:
+                      description: The private key of the client certificate, in PEM.
+                      type: string
+                    description:
+                      description: A note for readers.
+                      type: string
+                    name:
+                      description: What `secretRef` and `backendSecretRef` refer to.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    oauth2ClientConfiguration:
+                      description: The OAuth client with which tokens for the backend
+                        are obtained.
+                      properties:
+                        audience:
+                          description: The `audience` to ask for.
+                          type: string
+                        authorizationEndpoint:
+                          description: Where users approve access, with `useElicitation`.
+                          type: string
+                        clientId:
+                          description: The client's id.
+                          type: string
+                        clientSecret:
+                          description: The client's secret. A public client has none.
+                          type: string
+                        resource:
+                          description: The `resource` to ask for (RFC 8707).
+                          type: string
+                        scopes:
+                          description: The scopes to ask for.
+                          items:
+                            type: string
+                          type: array
+                        tokenEndpoint:
+                          description: Where tokens are obtained.
+                          type: string
+                      required:
+                      - clientId
+                      type: object
+                    password:
+                      description: The password for basic authentication.
+                      type: string
+                    token:
+                      description: 'Sent as `Authorization: Bearer <token>`. It takes
+                        priority over basic authentication.'
+                      type: string
+                    tokenHeader:
+                      description: Send the bare token in this header instead.
+                      type: string
+                    tokenQueryParam:
+                      description: Send the bare token in this query parameter instead.
+                      type: string
+                    type:
+                      description: 'A note for readers: `ENDPOINT` for a backend,
+                        `ARTIFACT` for the host of a description.'
+                      enum:
+                      - ENDPOINT
+                      - ARTIFACT
+                      type: string
+                    useElicitation:
+                      description: 'Ask each user for a token of their own: in a form
+                        or, with `oauth2ClientConfiguration`, by sending them to its
+                        `authorizationEndpoint`.'
+                      type: boolean
+                    username:
+                      description: The user name for basic authentication. This and
+                        the other values may hold `${env:NAME}`.
+                      type: string
+                    valuesFrom:
+                      description: Takes values from a Kubernetes Secret, in place
+                        of those given here.
+                      properties:
+                        certPemKey:
+                          description: The key that holds `certPem`.
+                          type: string
+                        clientCertPemKey:
+                          description: The key that holds `clientCertPem`.
+                          type: string
+                        clientKeyPemKey:
+                          description: The key that holds `clientKeyPem`.
+                          type: string
+                        oauth2ClientSecretKey:
+                          description: The key that holds the `clientSecret` of `oauth2ClientConfiguration`.
+                          type: string
+                        passwordKey:
+                          description: The key that holds `password`.
+                          type: string
+                        secretRef:
+                          description: The name of a Secret in this namespace. Changes
+                            to it take effect at once.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        tokenHeaderKey:
+                          description: The key that holds `tokenHeader`.
+                          type: string
+                        tokenKey:
+                          description: The key that holds `token`.
+                          type: string
+                        usernameKey:
+                          description: The key that holds `username`.
+                          type: string
+                      required:
+                      - secretRef
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            required:
+            - secrets
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator made of the resource.
+            properties:
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+            type: object
+        required:
+        - spec
+        title: SecretSource
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: toolgate-operator
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [reshapr.io]
+    resources: [services, configurationplans, expositions, gatewaygroups, secretsources]
+    verbs: [list, watch]
+  - apiGroups: [reshapr.io]
+    resources: [services/status, configurationplans/status, expositions/status, gatewaygroups/status, secretsources/status]
+    verbs: [update]
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+  # It creates the Secrets of generated API keys, and can change none.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: toolgate-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [reshapr.io]
+    resources: [services, configurationplans, expositions, gatewaygroups, secretsources]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: toolgate-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  # A SecretSource may hold a credential, so viewers do not see those.
+  - apiGroups: [reshapr.io]
+    resources: [services, configurationplans, expositions, gatewaygroups]
+    verbs: [get, list, watch]
+
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: toolgate-operator
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: toolgate-operator}
+subjects:
+  - {kind: ServiceAccount, name: toolgate-operator, namespace: "toolgate"}
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: toolgate-operator-leader
+  namespace: "toolgate"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [toolgate-operator], verbs: [get, update]}
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: toolgate-operator-publisher
+  namespace: "toolgate-default"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, delete]}
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: toolgate-proxy-default
+  namespace: "toolgate-default"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: proxy
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, patch, delete]}
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: toolgate-operator-leader
+  namespace: "toolgate"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: toolgate-operator-leader}
+subjects:
+  - {kind: ServiceAccount, name: toolgate-operator, namespace: "toolgate"}
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: toolgate-operator-publisher
+  namespace: "toolgate-default"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: toolgate-operator-publisher}
+subjects:
+  - {kind: ServiceAccount, name: toolgate-operator, namespace: "toolgate"}
+---
+# Source: toolgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: toolgate-proxy-default
+  namespace: "toolgate-default"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: proxy
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: toolgate-proxy-default}
+subjects:
+  - {kind: ServiceAccount, name: toolgate-proxy-default, namespace: "toolgate-default"}
+---
+# Source: toolgate/templates/pools.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: toolgate-proxy-default
+  namespace: "toolgate-default"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: proxy
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: proxy
+  ports:
+    - {name: mcp, port: 7777, targetPort: mcp, appProtocol: http}
+
+---
+# Source: toolgate/templates/operator.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: toolgate-operator
+  namespace: "toolgate"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: toolgate
+      app.kubernetes.io/instance: "toolgate"
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: operator
+        app.kubernetes.io/instance: toolgate
+        app.kubernetes.io/name: toolgate
+        app.kubernetes.io/version: 0.1.0
+      annotations:
+        checksum/pools: c89bbd92821430388569f2a4bc5ce119d140dde63cdaed060a23e55d9048262d
+    spec:
+      serviceAccountName: toolgate-operator
+      # Links to a Service called toolgate would set TOOLGATE_* variables.
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      volumes:
+      - configMap:
+          name: toolgate-operator
+        name: pools
+      topologySpreadConstraints:
+        - topologyKey: "kubernetes.io/hostname"
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: toolgate
+              app.kubernetes.io/instance: "toolgate"
+              app.kubernetes.io/component: operator
+        - topologyKey: "topology.kubernetes.io/zone"
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: toolgate
+              app.kubernetes.io/instance: "toolgate"
+              app.kubernetes.io/component: operator
+      containers:
+        - name: operator
+          image: "toolgate:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - operator
+            - --pools=/etc/toolgate/pools.yaml
+            - --leader-namespace=toolgate
+            - --admin-listen=0.0.0.0:9777
+            - --log-level=info
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          volumeMounts:
+          - mountPath: /etc/toolgate
+            name: pools
+            readOnly: true
+          ports:
+            - {name: admin, containerPort: 9777}
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+# Source: toolgate/templates/pools.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: toolgate-proxy-default
+  namespace: "toolgate-default"
+  labels:
+    app.kubernetes.io/name: toolgate
+    app.kubernetes.io/instance: "toolgate"
+    app.kubernetes.io/component: proxy
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: toolgate
+      app.kubernetes.io/instance: "toolgate"
+      app.kubernetes.io/component: proxy
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: proxy
+        app.kubernetes.io/instance: toolgate
+        app.kubernetes.io/name: toolgate
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: toolgate-proxy-default
+      # Links to a Service called toolgate would set TOOLGATE_* variables.
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      terminationGracePeriodSeconds: 45
+      topologySpreadConstraints:
+        - topologyKey: "kubernetes.io/hostname"
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: toolgate
+              app.kubernetes.io/instance: "toolgate"
+              app.kubernetes.io/component: proxy
+        - topologyKey: "topology.kubernetes.io/zone"
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: toolgate
+              app.kubernetes.io/instance: "toolgate"
+              app.kubernetes.io/component: proxy
+      containers:
+        - name: proxy
+          image: "toolgate:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - proxy
+            - --gateway-namespace=toolgate-default
+            - --listen=0.0.0.0:7777
+            - --public-url=http://toolgate-proxy-default.toolgate-default.svc:7777
+            - --admin-listen=0.0.0.0:9777
+            - --log-level=info
+          resources:
+            limits:
+              memory: 2560Mi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          ports:
+            - {name: admin, containerPort: 9777}
+            - {name: mcp, containerPort: 7777}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

@@ -1,0 +1,141 @@
+"""How soon an edit is served, what it rewrites, and what a proxy holds, on a real API server."""
+
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from http.client import HTTPSConnection
+from pathlib import Path
+
+from measure import usage
+from report import against, table
+from support import manifests
+from support.cluster import Cluster, install_crds
+from support.kube import Kube
+from support.toolgate import Server, Toolgate
+from support.waiting import eventually
+
+SIZES = [10, 1000]
+EDITS = 40
+POLL_SECONDS = 0.002
+# Never called: only tool lists are asked for.
+BACKEND = "http://127.0.0.1:9"
+
+
+def description(number: int) -> manifests.Document:
+    """Five operations. No two APIs are alike, so they share nothing in the proxy."""
+    item = {
+        "type": "object",
+        "properties": {
+            f"field{n}": {"type": "string", "description": f"Field {n}"} for n in range(6)
+        },
+    }
+    content = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Item"}}}}
+    identity = {"name": "id", "in": "path", "required": True, "schema": {"type": "integer"}}
+    limit = {"name": "limit", "in": "query", "schema": {"type": "integer"}}
+    answers = {"responses": {"200": {"description": "The item", **content}}}
+    paths = {
+        f"/items{number}": {
+            "get": {"summary": "List the items", "parameters": [limit], **answers},
+            "post": {"summary": "Add an item", "requestBody": content, **answers},
+        },
+        f"/items{number}/{{id}}": {
+            "parameters": [identity],
+            "get": {"summary": "Read an item", **answers},
+            "put": {"summary": "Replace an item", "requestBody": content, **answers},
+            "delete": {"summary": "Delete an item"},
+        },
+    }
+    return manifests.openapi(paths, components={"schemas": {"Item": item}})
+
+
+def settle(operator: Server, count: int) -> None:
+    """Waits until all are ready and the operator has nothing left to write."""
+
+    def jobs() -> float:
+        return sum(n for series, n in operator.metrics().items() if "operator_jobs" in series)
+
+    def quiet() -> bool:
+        before = jobs()
+        time.sleep(1.5)
+        ready = 'toolgate_operator_resources{kind="Exposition",ready="true"}'
+        return operator.metrics().get(ready) == count and jobs() == before
+
+    eventually(quiet, timeout=900)
+
+
+def milliseconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1000
+
+
+def edit(cluster: Cluster, proxy: Server, name: str, over: HTTPSConnection) -> float:
+    """From before the edit is sent until the proxy lists the other tools."""
+    client = cluster.client(proxy, name)
+    was_code = "execute_code" in client.tools()
+    patch = {"spec": {"toolExposureMode": "TOOLS" if was_code else "CODE"}}
+
+    def until_served() -> None:
+        cluster.kube.call("PATCH", cluster.path("ConfigurationPlan", name), patch, over)
+        deadline = time.monotonic() + 30
+        while ("execute_code" in client.tools()) == was_code:
+            assert time.monotonic() < deadline, "the edit was never served"
+            time.sleep(POLL_SECONDS)
+
+    return milliseconds(until_served)
+
+
+def versions(cluster: Cluster) -> set[str]:
+    return {s["metadata"]["resourceVersion"] for s in cluster.all("Secret", cluster.gateway)}
+
+
+def run() -> None:
+    rows = []
+    choose = random.Random(1).randrange
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Kube(Path(folder)) as kube,
+        Toolgate(Path(folder)) as toolgate,
+    ):
+        install_crds(kube)
+        cluster = Cluster(kube, toolgate)
+        operator, proxy = cluster.operator(), cluster.proxy()
+        for created, size in zip([0, *SIZES], SIZES, strict=False):
+            connection = kube.connect()
+            for number in range(created, size):
+                for document in manifests.exposed(
+                    description(number), BACKEND, name=f"api-{number}"
+                ):
+                    kube.call("POST", cluster.path(document["kind"]), document, connection)
+            settle(operator, size)
+
+            times, cpu = [], usage(operator.pid).cpu_seconds
+            for _ in range(EDITS):
+                times.append(edit(cluster, proxy, f"api-{choose(size)}", connection))
+                time.sleep(0.1)
+            settle(operator, size)
+            cpu = (usage(operator.pid).cpu_seconds - cpu) / EDITS
+            before = versions(cluster)
+            edit(cluster, proxy, "api-0", connection)
+            settle(operator, size)
+            rewritten = len(versions(cluster) - before)
+
+            cold = milliseconds(lambda: cluster.proxy().popen.terminate())
+            median, megabytes = statistics.median(times), usage(proxy.pid).peak_mib * 2**20 / 1e6
+            rows.append(
+                [
+                    size,
+                    f"{median:.0f} ({against(median, 100, ' ms')})",
+                    f"{statistics.quantiles(times, n=10)[-1]:.0f}",
+                    f"{rewritten} ({against(rewritten, 1, '')})",
+                    f"{megabytes:.0f} ({against(megabytes, 100, ' MB')})",
+                    f"{cold:.0f}",
+                    f"{cpu * 1000:.1f}",
+                    f"{usage(operator.pid).peak_mib * 2**20 / 1e6:.0f}",
+                ]
+            )
+    header = ["Expositions", "Edit served, median ms", "p90 ms", "Secrets rewritten"]
+    header += ["Proxy peak MB", "Proxy start ms", "Operator CPU ms per edit", "Operator peak MB"]
+    table("Edits in a cluster, all in one namespace", header, rows)
