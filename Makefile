@@ -3,6 +3,8 @@
 SHELL := bash
 CARGO ?= cargo
 PYTHON ?= python3
+DOCKER ?= docker
+IMAGE ?= toolgate:$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 EXAMPLE ?= deploy/examples/weather
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
@@ -35,6 +37,7 @@ lint: ## Check formatting, lints and types in every language
 	$(VENV)/mypy
 	shellcheck .ci/run $(call files,'*.sh')
 	oxlint --deny-warnings $(call files,'*.js' '*.mjs' '*.ts')
+	tsc --noEmit --strict $(call files,'*.ts' ':!tests')
 	actionlint
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
 
@@ -43,6 +46,13 @@ bench: ## Measure speed and memory; ARGS name the sections
 	$(if $(TOOLGATE_BIN),,$(CARGO) build --locked --release)
 	TOOLGATE_BIN=$(or $(TOOLGATE_BIN),$(TARGET)/release/toolgate) PYTHONPATH=tests/e2e \
 		$(VENV)/python tests/bench $(ARGS)
+
+manifests: build ## Regenerate the CRDs and the plain manifests
+	@$(INSTALL) cluster
+	deploy/render.sh $(TARGET)/debug/toolgate
+
+image: ## Build the container image IMAGE, with DOCKER
+	$(DOCKER) build --file deploy/Dockerfile --tag $(IMAGE) .
 
 build: ## Build target/debug/toolgate
 	@$(INSTALL) build
