@@ -70,18 +70,20 @@ def conda(name: str, packages: list[str], programs: list[str], found_in: str = "
         (BIN / program).symlink_to(prefix / found_in / program)
 
 
-def missing(program: str) -> bool:
-    """Whether the machine has no copy of its own. Ours is kept up to date by `conda`."""
+def on_machine(program: str) -> str | None:
+    """The machine's own copy. Ours does not count, so that `conda` keeps it up to date."""
     folders = [folder for folder in os.get_exec_path() if Path(folder) != BIN]
-    return shutil.which(program, path=os.pathsep.join(folders)) is None
+    return shutil.which(program, path=os.pathsep.join(folders))
 
 
 def build() -> None:
     """Rust, and the clang with which the sandbox compiles QuickJS to WebAssembly."""
-    if missing("cargo"):
+    if not on_machine("cargo"):
         programs = ["cargo", "cargo-clippy", "cargo-fmt", "rustc", "rustdoc", "rustfmt"]
         conda("rust", ["rust=1.95.0"], programs)
-    if missing("clang") and not os.environ.get("CLANG"):
+    clang = on_machine("clang")
+    targets = subprocess.check_output([clang, "--print-targets"], text=True) if clang else ""
+    if "wasm32" not in targets and not os.environ.get("CLANG"):
         conda("clang", ["clang=19.1.7"], ["clang"])
 
 
@@ -124,9 +126,9 @@ def lint() -> None:
 
 def bench() -> None:
     """nginx and wrk."""
-    if missing("nginx"):
+    if not on_machine("nginx"):
         conda("nginx", ["nginx=1.30.0"], ["nginx"], found_in="sbin")
-    if missing("wrk"):
+    if not on_machine("wrk"):
         conda("wrk", ["wrk=4.2.0"], ["wrk"])
 
 
