@@ -127,8 +127,8 @@ impl Server {
             info: json!({"name": format!("{} MCP server", service.name), "version": service.version}),
             service: (service.name.clone(), service.version.clone()),
             backend: Backend {
-                client: gateway.client(credential.ca_pem(variable)?)?,
-                credential: credential.header(variable)?,
+                client: gateway.client(credential.expanded(variable)?.cert_pem.map(|pem| pem.expose().to_owned()))?,
+                credential: match credential.expanded(variable)?.fixed_proof()? { Some(toolgate_catalog::Proof::Header(a, b)) => Some((a, b)), _ => None },
                 timeout: (plan.backend_timeout).map_or(settings.backend_timeout, |ms| {
                     Duration::from_millis(ms.get())
                 }),
@@ -147,12 +147,18 @@ impl Server {
     }
 
     pub fn search_index(&self) -> &SearchIndex {
-        (self.search).get_or_init(|| SearchIndex::new(&self.endpoint.catalog))
+        on_first_use(&self.search, || SearchIndex::new(&self.endpoint.catalog))
     }
 
     pub fn declarations(&self) -> &Declarations {
-        (self.declarations).get_or_init(|| Declarations::new(&self.endpoint.catalog))
+        on_first_use(&self.declarations, || Declarations::new(&self.endpoint.catalog))
     }
+}
+
+/// Building takes long for a large API, so the worker hands its other tasks on meanwhile.
+fn on_first_use<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
+    cell.get()
+        .unwrap_or_else(|| tokio::task::block_in_place(|| cell.get_or_init(build)))
 }
 
 fn listing(endpoint: &Endpoint, limits: &Limits) -> Bytes {

@@ -125,7 +125,7 @@ impl Declarations {
         types.iter().for_each(|id| selection.add_type(*id));
         tools.iter().for_each(|tool| selection.add_tool(tool));
         let budget = (PREAMBLE.len() + BYTES_EACH * (tools.len() + types.len())).min(AMPLE_BYTES);
-        selection.fill(budget, budget);
+        selection.fill(budget);
         selection.write(&mut text);
         text
     }

@@ -5,6 +5,7 @@ mod intent;
 mod profile;
 mod query;
 mod rank;
+mod schemas;
 pub(crate) mod summary;
 mod terms;
 mod vocabulary;
@@ -12,8 +13,11 @@ mod words;
 
 use std::collections::HashMap;
 
-use self::{intent::Intent, profile::Profile, rank::Standing, terms::Terms, words::words};
-use crate::{Api, Catalog, Operation};
+use self::{
+    intent::Intent, profile::Profile, rank::Standing, schemas::SchemaWords, terms::Terms,
+    words::words,
+};
+use crate::{Catalog, Operation};
 
 /// What a query says past these limits is not read.
 const MAX_QUERY_BYTES: usize = 1000;
@@ -32,14 +36,11 @@ impl SearchIndex {
         let tools: Vec<_> = tools
             .map(|tool| (&*tool.name, catalog.operation(tool)))
             .collect();
-        Self::of(&tools, catalog.api())
-    }
-
-    fn of(tools: &[(&str, &Operation)], api: &Api) -> Self {
         let mut terms = Terms::default();
+        let mut schemas = SchemaWords::new(&catalog.api().definitions);
         let (mut routes, mut standings) = (Vec::new(), Vec::new());
-        for (name, operation) in tools {
-            let profile = Profile::new(name, operation, api);
+        for (name, operation) in &tools {
+            let profile = Profile::new(name, operation, &mut schemas);
             terms.add(&profile);
             routes.push(profile.route);
             standings.push((profile.actions, profile.is_sweeping));
@@ -57,7 +58,7 @@ impl SearchIndex {
         Self {
             terms,
             tools: standings.into_iter().zip(priors).map(standing).collect(),
-            names: names(tools),
+            names: names(&tools),
         }
     }
 
@@ -114,4 +115,31 @@ fn bare(name: &str) -> String {
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+    use crate::testing::catalog;
+
+    const PHRASE: &str = "((how|do|i|who|is|the|new|make|set|up|off|re|un|of|pet|pets|pest|list|\
+        private|delete|7|\\PC{0,4})[ /-]?){0,8}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_text_finds_each_tool_at_most_once(summary in PHRASE, query in PHRASE) {
+            let description = serde_json::json!({
+                "openapi": "3.1.0",
+                "paths": {"/pets": {"get": {"summary": "List pets"}, "put": {"summary": summary}}},
+            });
+            let index = SearchIndex::new(&catalog(&description.to_string()));
+            let found = index.search(&query);
+            prop_assert!(matches!(found[..], [] | [0 | 1] | [0, 1] | [1, 0]), "{found:?}");
+            prop_assert_eq!(index.search("put_pets")[0], 1);
+        }
+    }
 }

@@ -19,7 +19,7 @@ pub fn definition() -> Value {
             "type": "object",
             "properties": {
                 "tools": names("Names from search_tools. None means all, which can be long."),
-                "types": names("Types that an earlier answer left out."),
+                "types": names("Types that an earlier answer cut for size."),
             },
             "required": [],
             "additionalProperties": false,

@@ -8,13 +8,16 @@ use super::{shape::Direction, write::Piece};
 
 /// A type this small, such as a page of results, only wraps what the caller is after.
 const MAX_WRAPPER_BYTES: usize = 300;
+/// A type that is used this often is worth a sketch even when the budget is spent.
+const OFTEN: usize = 2;
 const STUB: &str = "  type  = any;\n";
 const HOW_TO_ASK: &str =
-    "  // Left out for size. To see them, call get_api_types with {\"types\": [their names]}.\n";
+    "  // Cut for size. To see them in full, call get_api_types with {\"types\": [their names]}.\n";
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Detail {
     Stub,
+    Sketch,
     Brief,
     Documented,
 }
@@ -56,7 +59,8 @@ impl<'a> Selection<'a> {
         self.show(id, Detail::Documented);
     }
 
-    pub fn fill(&mut self, budget: usize, overdraft: usize) {
+    /// Essential types may take up to twice the budget.
+    pub fn fill(&mut self, budget: usize) {
         let mut done = 0;
         while done < self.entries.len() {
             let mut level: Vec<usize> = self.entries.keys().skip(done).copied().collect();
@@ -64,20 +68,22 @@ impl<'a> Selection<'a> {
             level.sort_by_key(|id| Reverse((self.entries[id].is_essential, self.entries[id].uses)));
             for id in level {
                 let entry = self.entries[&id];
-                if entry.is_input && self.fits(id, Detail::Documented, budget) {
-                    self.show(id, Detail::Documented);
-                } else if self.fits(
-                    id,
-                    Detail::Brief,
-                    budget + overdraft * usize::from(entry.is_essential),
-                ) {
-                    self.show(id, Detail::Brief);
+                let limit = |may_overdraw: bool| if may_overdraw { 2 * budget } else { budget };
+                let choices = [
+                    (Detail::Documented, if entry.is_input { budget } else { 0 }),
+                    (Detail::Brief, limit(entry.is_essential)),
+                    (Detail::Sketch, limit(entry.uses >= OFTEN)),
+                ];
+                let choice = choices
+                    .into_iter()
+                    .find(|(detail, limit)| self.fits(id, *detail, *limit));
+                if let Some((detail, _)) = choice {
+                    self.show(id, detail);
                 }
             }
         }
-        for at in 0..self.entries.len() {
-            if let Some((&id, entry)) = self.entries.get_index(at)
-                && entry.detail == Detail::Brief
+        for id in Vec::from_iter(self.entries.keys().copied()) {
+            if self.entries[&id].detail == Detail::Brief
                 && self.fits(id, Detail::Documented, budget)
             {
                 self.show(id, Detail::Documented);
@@ -96,6 +102,7 @@ impl<'a> Selection<'a> {
             let piece = &self.types[*id];
             match entry.detail {
                 Detail::Stub => stubs.extend(["  type ", &piece.name, " = any;\n"]),
+                Detail::Sketch => stubs.extend(piece.sketch.as_deref()),
                 Detail::Brief => text.push_str(&piece.brief),
                 Detail::Documented => text.push_str(&piece.documented),
             }
@@ -110,20 +117,20 @@ impl<'a> Selection<'a> {
         let piece = &self.types[id];
         match detail {
             Detail::Stub => STUB.len() + piece.name.len(),
+            Detail::Sketch => piece.sketch.as_ref().map_or(0, String::len),
             Detail::Brief => piece.brief.len(),
             Detail::Documented => piece.documented.len(),
         }
     }
 
-    /// Counts the stubs of the types that it would newly mention.
+    /// Whether more detail is to be had within `limit`, with the stubs that it would bring along.
     fn fits(&self, id: usize, detail: Detail, limit: usize) -> bool {
-        let current = self.entries[&id].detail;
-        let unseen = self.types[id]
-            .uses
-            .iter()
-            .filter(|u| !self.entries.contains_key(&u.piece));
+        let (piece, current) = (&self.types[id], self.entries[&id].detail);
+        let uses = piece.uses.iter().filter(|_| detail >= Detail::Brief);
+        let unseen = uses.filter(|used| !self.entries.contains_key(&used.piece));
         let stubs: usize = unseen.map(|used| self.size(used.piece, Detail::Stub)).sum();
-        current != Detail::Documented
+        detail > current
+            && (detail != Detail::Sketch || piece.sketch.is_some())
             && self.spent + stubs + self.size(id, detail) <= limit + self.size(id, current)
     }
 
@@ -131,7 +138,7 @@ impl<'a> Selection<'a> {
         let (piece, entry) = (&self.types[id], self.entries[&id]);
         self.spent = self.spent + self.size(id, detail) - self.size(id, entry.detail);
         self.entries[&id].detail = detail;
-        if entry.detail == Detail::Stub {
+        if entry.detail < Detail::Brief && detail >= Detail::Brief {
             let wraps = entry.is_essential && piece.brief.len() <= MAX_WRAPPER_BYTES;
             for used in &piece.uses {
                 self.mention(used.piece, wraps, entry.is_input);

@@ -65,7 +65,7 @@ impl<'a> Reader<'a> {
         }
         let output = operation.output.as_ref().map(|schema| schema.parse());
         let output = match &output {
-            Some(schema) if self.is_binary(schema) => Shape::atom(BINARY),
+            Some(schema) if schema["format"] == "binary" => Shape::atom(BINARY),
             Some(schema) => self.shape(
                 schema,
                 Place {
@@ -92,13 +92,6 @@ impl<'a> Reader<'a> {
             );
         }
         (self.named, self.names)
-    }
-
-    fn is_binary(&self, schema: &Value) -> bool {
-        let target = Definitions::referred_by(schema).and_then(|name| self.definitions.get(name));
-        target.map_or(schema["format"] == "binary", |target| {
-            target.parse()["format"] == "binary"
-        })
     }
 
     fn shape(&mut self, schema: &Value, place: Place) -> Shape {

@@ -52,11 +52,11 @@ impl Shape {
         matches!(self, Self::Atom(text) if text == atom)
     }
 
+    /// `any` stays one branch among the others, which still tell a reader what to expect.
     pub fn union(branches: impl IntoIterator<Item = Self>) -> Self {
         let mut flat = indexmap::IndexSet::new();
         for branch in branches {
             match branch {
-                Self::Any => return Self::Any,
                 Self::Union(inner) => flat.extend(inner),
                 never if never.is("never") => {}
                 other => flat.extend([other]),
@@ -80,7 +80,7 @@ impl Shape {
             }
         }
         let mut flat: Vec<Self> = flat.into_iter().collect();
-        // A bare `type: object` beside a reference would let every misspelt field pass.
+        // A part that says next to nothing would let every misspelt field pass.
         if !flat.iter().all(Self::is_vague) {
             flat.retain(|part| !part.is_vague());
         }
@@ -94,7 +94,9 @@ impl Shape {
         match self {
             Self::Object(members, Some(rest)) => members.is_empty() && **rest == Self::Any,
             Self::Array(item) => **item == Self::Any,
-            Self::Union(branches) => branches.iter().all(Self::is_vague),
+            Self::Union(branches) => {
+                branches.contains(&Self::Any) || branches.iter().all(Self::is_vague)
+            }
             _ => false,
         }
     }

@@ -11,11 +11,15 @@ use super::{
 /// An alias no longer than this is written in place of its name.
 const MAX_TRANSPARENT_BYTES: usize = 40;
 
+const SKETCH_MEMBERS: usize = 6;
+
 /// The declaration of one tool or one type.
 pub struct Piece {
     pub name: String,
     pub brief: String,
     pub documented: String,
+    /// What stands for a large object type that there is no room for, if it has simple members.
+    pub sketch: Option<String>,
     /// The types that it names, once for each time.
     pub uses: Vec<Use>,
 }
@@ -88,16 +92,44 @@ impl<'a> Writer<'a> {
         let mut pieces = Vec::new();
         while let Some((&(id, direction), name)) = self.wanted.get_index(pieces.len()) {
             let (name, named) = (name.clone(), &self.named[id]);
-            pieces.push(self.piece(&name, &named.notes.doc, |writer, documented| {
+            let piece = self.piece(&name, &named.notes.doc, |writer, documented| {
                 let style = Style {
                     direction,
                     documented,
                     in_namespace: true,
                 };
                 format!("  type {name} = {};\n", writer.shape(&named.shape, style))
-            }));
+            });
+            let sketch = self.sketch(&named.shape, direction);
+            let sketch = sketch.map(|shape| format!("  type {name} = {shape};\n"));
+            pieces.push(Piece { sketch, ..piece });
         }
         pieces
+    }
+
+    /// The simple members with the shortest names, which tend to be the main ones: `id`, `title`.
+    fn sketch(&mut self, shape: &Shape, direction: Direction) -> Option<String> {
+        let Shape::Object(members, _) = shape else {
+            return None;
+        };
+        let is_simple = |member: &&Member| {
+            let shape = self.see_through(&member.shape);
+            let is_atom = |shape: &Shape| matches!(shape, Shape::Atom(_));
+            shape.size() <= MAX_TRANSPARENT_BYTES
+                && match shape {
+                    Shape::Union(branches) => branches.iter().all(is_atom),
+                    other => is_atom(other),
+                }
+        };
+        let mut simple: Vec<&Member> = members.iter().filter(is_simple).collect();
+        simple.sort_by_key(|member| member.name.len());
+        let chosen: Vec<Member> = simple.into_iter().take(SKETCH_MEMBERS).cloned().collect();
+        let style = Style {
+            direction,
+            documented: None,
+            in_namespace: true,
+        };
+        (!chosen.is_empty()).then(|| self.object(&chosen, Some(&Shape::Any), style))
     }
 
     fn piece(
@@ -113,6 +145,7 @@ impl<'a> Writer<'a> {
             name: name.to_owned(),
             brief,
             documented,
+            sketch: None,
             uses: std::mem::take(&mut self.uses),
         }
     }
@@ -157,7 +190,9 @@ impl<'a> Writer<'a> {
         let target = &self.named[*id].shape;
         let is_transparent = match target {
             Shape::Union(branches) => {
-                branches.iter().all(is_leaf) && target.size() <= MAX_TRANSPARENT_BYTES
+                branches.len() <= MAX_TRANSPARENT_BYTES
+                    && branches.iter().all(is_leaf)
+                    && target.size() <= MAX_TRANSPARENT_BYTES
             }
             other => is_leaf(other) && other.size() <= MAX_TRANSPARENT_BYTES,
         };

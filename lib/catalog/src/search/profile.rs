@@ -1,23 +1,17 @@
 //! What an operation says about itself: its words, where each stands, and what it does.
 
-use std::collections::HashSet;
-
-use serde_json::Value;
-
 use super::{
     action::{Action, Actions},
+    schemas::SchemaWords,
     summary::{first_sentence, line},
     vocabulary::VOCABULARY,
     words::{is_plural, words},
 };
-use crate::{Api, Definitions, Operation, text::clip};
+use crate::{Operation, text::clip};
 
 /// Text past this adds noise, not meaning.
 const MAX_PROSE_BYTES: usize = 1000;
 const MAX_TITLE_BYTES: usize = 120;
-/// The most schemas read for the arguments, or the answer, of one operation.
-const MAX_SCHEMAS: usize = 300;
-const MAX_ENUM_VALUES: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
@@ -60,7 +54,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn new(tool: &str, operation: &Operation, api: &Api) -> Self {
+    pub fn new(tool: &str, operation: &Operation, schemas: &mut SchemaWords) -> Self {
         let (method, path) = operation
             .name
             .split_once(' ')
@@ -99,11 +93,13 @@ impl Profile {
             .chain(&id)
             .find_map(|word| VOCABULARY.base_verb(word));
         let actions = actions(operation, method, verb, is_collection);
-        let own_verb = title.first().filter(|_| !actions.reads()).cloned();
-        let is_sweeping = !actions.reads()
-            && title
-                .iter()
-                .any(|word| ["all", "bulk", "multiple"].contains(&word.as_str()));
+        let own_verb = title
+            .first()
+            .filter(|_| !operation.hints.read_only)
+            .cloned();
+        let says_many = |word: &String| ["all", "bulk", "multiple"].contains(&word.as_str());
+        let is_sweeping = (!actions.reads() && title.iter().any(says_many))
+            || (method == "DELETE" && is_collection);
         let lead = words(lead);
         let heads = [head_noun(&title), head_noun(&lead), resource.last()];
         let heads = heads.into_iter().flatten().cloned().collect();
@@ -120,16 +116,15 @@ impl Profile {
         ];
         texts.extend(route.iter().map(|segment| (Field::Path, words(segment))));
         texts.extend(operation.tags.iter().map(|tag| (Field::Tag, words(tag))));
-        let definitions = &api.definitions;
         let updates = actions == Actions::of(Action::Update);
         let field = if updates {
             Field::Setting
         } else {
             Field::Argument
         };
-        SchemaReader::new(definitions, field, &mut texts).read(&operation.input.parse(), 2);
+        texts.extend(schemas.of(&operation.input, field));
         if let Some(output) = operation.output.as_ref().filter(|_| actions.reads()) {
-            SchemaReader::new(definitions, Field::Answer, &mut texts).read(&output.parse(), 1);
+            texts.extend(schemas.of(output, Field::Answer));
         }
         Self {
             texts,
@@ -184,77 +179,8 @@ fn actions(operation: &Operation, method: &str, verb: Option<&str>, collection: 
         ("PUT", Some(said)) if said.has(Action::Create) => said.with(Action::Update),
         (_, Some(said)) if is_plain => said,
         (_, Some(said)) if !said.reads() => said.with(Action::Act),
+        ("POST", Some(said)) if !collection => said,
         ("POST", _) if collection => Actions::of(Action::Create),
         _ => Actions::of(Action::Act),
-    }
-}
-
-/// Collects the words of a schema's upper levels.
-struct SchemaReader<'a> {
-    definitions: &'a Definitions,
-    field: Field,
-    texts: &'a mut Vec<(Field, Vec<String>)>,
-    followed: HashSet<String>,
-    remaining: usize,
-}
-
-impl<'a> SchemaReader<'a> {
-    fn new(
-        definitions: &'a Definitions,
-        field: Field,
-        texts: &'a mut Vec<(Field, Vec<String>)>,
-    ) -> Self {
-        Self {
-            definitions,
-            field,
-            texts,
-            followed: HashSet::new(),
-            remaining: MAX_SCHEMAS,
-        }
-    }
-
-    fn read(&mut self, schema: &Value, levels: usize) {
-        if self.remaining == 0 {
-            return;
-        }
-        self.remaining -= 1;
-        if let Some(name) = Definitions::referred_by(schema)
-            && let Some(definition) = self.definitions.get(name)
-            && self.followed.insert(name.to_owned())
-        {
-            let definition = definition.parse();
-            if self.field == Field::Answer {
-                let about = line(
-                    definition["description"].as_str().unwrap_or(""),
-                    MAX_TITLE_BYTES,
-                );
-                self.texts
-                    .extend([name, &about].map(|text| (Field::Topic, words(text))));
-            }
-            self.read(&definition, levels);
-        }
-        let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
-        let branches = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(list);
-        for part in branches.chain(schema.get("items")) {
-            self.read(part, levels);
-        }
-        let values = list("enum")
-            .take(MAX_ENUM_VALUES)
-            .chain(schema.get("const"));
-        for value in values.filter_map(Value::as_str) {
-            self.texts.push((self.field, words(value)));
-        }
-        let properties = schema["properties"].as_object().filter(|_| levels > 0);
-        for (name, property) in properties.into_iter().flatten() {
-            self.texts.push((self.field, words(name)));
-            if self.field != Field::Answer {
-                let note = line(
-                    property["description"].as_str().unwrap_or(""),
-                    MAX_TITLE_BYTES,
-                );
-                self.texts.push((Field::ArgumentNote, words(&note)));
-                self.read(property, levels - 1);
-            }
-        }
     }
 }

@@ -79,13 +79,12 @@ pub fn slots(words: &[String], intent: &Intent, terms: &Terms) -> Vec<Slot> {
         query.read_neighbours(at);
     }
     let mut slots = query.slots;
-    slots.retain(|slot| !slot.options.is_empty());
     for slot in slots.iter_mut().filter(|slot| slot.max_rarity == f32::MAX) {
         let rarities = slot
             .options
             .iter()
             .map(|reading| terms.term(reading.term).rarity);
-        slot.max_rarity = rarities.sum::<f32>() / slot.options.len() as f32;
+        slot.max_rarity = rarities.sum::<f32>() / slot.options.len().max(1) as f32;
     }
     discount_shared(&mut slots);
     slots
@@ -122,7 +121,9 @@ struct Query<'a> {
 impl Query<'_> {
     fn slot(&self, at: usize, intent: &Intent) -> Slot {
         let word = self.words[at].as_str();
-        let (weight, is_minor) = if intent.verb.contains(&at) && intent.is_verb_plain {
+        let (weight, is_minor) = if at < intent.start {
+            (0.0, true)
+        } else if intent.verb.contains(&at) && intent.is_verb_plain {
             (PLAIN_VERB, true)
         } else if intent.head == Some(at) {
             (1.0, false)
@@ -270,7 +271,8 @@ impl Query<'_> {
     fn guess(&mut self, at: usize) {
         let word = self.words[at].as_str();
         let letters = word.chars().count();
-        if letters < 3 {
+        // In bytes, since one Chinese character can be a word.
+        if word.len() < 3 {
             return;
         }
         self.offer_words(at, GUESS, |other| other.starts_with(word));

@@ -17,12 +17,12 @@ const HEAD: f32 = 0.1;
 /// For doing what the query's verb asks.
 const ACTION: f32 = 0.5;
 /// For a resource that much of the API hangs from.
-const CENTRAL: f32 = 0.06;
+const CENTRAL: f32 = 0.05;
 /// For lying in a large part of the API.
 const MAINSTREAM: f32 = 0.04;
 const PER_SEGMENT: f32 = 0.01;
 const DEPRECATED: f32 = 0.12;
-/// Against changing many things when one was named.
+/// For changing many things when many were named, and against it when one was.
 const SWEEPING: f32 = 0.05;
 
 /// How well a tool does what is asked when it uses the very same verb.
@@ -72,7 +72,7 @@ pub fn rank(slots: &[Slot], intent: &Intent, terms: &Terms, tools: &[Standing]) 
     let mut matches = vec![false; tools.len()];
     let mut best = totals.clone();
     let mut attainable = 0.0;
-    for slot in slots {
+    for slot in slots.iter().filter(|slot| !slot.options.is_empty()) {
         weigh(slot, terms, &mut best);
         let mut most: f32 = 0.0;
         for ((total, best), matches) in totals.iter_mut().zip(&mut best).zip(&mut matches) {
@@ -86,17 +86,14 @@ pub fn rank(slots: &[Slot], intent: &Intent, terms: &Terms, tools: &[Standing]) 
         }
         attainable += most;
     }
+    let sweeping = if intent.several { SWEEPING } else { -SWEEPING };
     let score = |tool: usize| {
         let (total, standing) = (totals[tool], &tools[tool]);
         total.relevance / attainable
             + FOCUS * total.focus.min(1.0)
             + HEAD * total.head
             + ACTION * intent.wish.fit(standing.actions).max(OWN_VERB * total.verb)
-            - if standing.is_sweeping && !intent.several {
-                SWEEPING
-            } else {
-                0.0
-            }
+            + if standing.is_sweeping { sweeping } else { 0.0 }
             + standing.prior
     };
     let mut scored: Vec<(f32, usize)> = (0..tools.len())

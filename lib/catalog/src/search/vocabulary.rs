@@ -1,4 +1,4 @@
-//! What search knows about language, read from `vocabulary.txt`.
+//! What search knows about language, read from `grammar.txt` and `synonyms.txt`.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,8 +15,12 @@ const HINT: f32 = 0.65;
 /// The number of words in the longest phrase.
 pub const MAX_PHRASE: usize = 4;
 
-pub static VOCABULARY: LazyLock<Vocabulary> =
-    LazyLock::new(|| Vocabulary::read(include_str!("vocabulary.txt")));
+pub static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
+    Vocabulary::read(concat!(
+        include_str!("grammar.txt"),
+        include_str!("synonyms.txt")
+    ))
+});
 
 type Words = HashSet<&'static str>;
 
