@@ -17,6 +17,8 @@ mod script;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
@@ -27,6 +29,9 @@ use guest::Guest;
 pub use host::{Host, Reply, ReplyError, ToolCall};
 pub use limits::{Capacity, Limits, PAGE_BYTES};
 use script::Script;
+
+/// They cannot be made to yield, so many of them would crowd out the threads that serve requests.
+const PARSER_THREADS: usize = 3;
 
 /// How a run ended.
 #[derive(Debug)]
@@ -41,6 +46,7 @@ pub struct Run {
 pub struct Sandbox {
     capacity: Capacity,
     places: Semaphore,
+    parsers: Arc<Semaphore>,
     engines: Engines,
 }
 
@@ -50,6 +56,7 @@ impl Sandbox {
         Self {
             capacity,
             places: Semaphore::new(capacity.runs as usize),
+            parsers: Arc::new(Semaphore::new(PARSER_THREADS)),
             engines: Engines::new(capacity),
         }
     }
@@ -75,7 +82,7 @@ impl Sandbox {
         Script::check_size(code, &limits)?;
         let runs = self.capacity.runs;
         let _place = (self.places.try_acquire()).map_err(|_| Failure::Busy { runs })?;
-        let script = timeout_at(deadline, Script::prepare(code)).await;
+        let script = timeout_at(deadline, Script::prepare(code, &self.parsers)).await;
         let script = script.map_err(timed_out)??;
 
         let exchange = SharedExchange::new(limits.held_bytes);

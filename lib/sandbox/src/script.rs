@@ -6,10 +6,11 @@ mod rewrite;
 mod typescript;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::thread;
 
 use oxc::allocator::Allocator;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::{Failure, Limits, Located, Position};
 use parse::{Language, Parser, Refusal};
@@ -43,8 +44,8 @@ impl Script {
     }
 
     /// Short, plain JavaScript is prepared on the spot. Anything else may need a deep stack or a
-    /// while, and gets a thread of its own.
-    pub async fn prepare(code: &str) -> Result<Self, Failure> {
+    /// while, and gets a thread of its own, one of the few that `threads` allows.
+    pub async fn prepare(code: &str, threads: &Arc<Semaphore>) -> Result<Self, Failure> {
         let stack_bytes = parse::stack_bytes(code);
         if stack_bytes <= parse::SPARE_STACK_BYTES && !has_type_arguments(code) {
             let parser = Parser::new(Language::JavaScript, &|| false);
@@ -53,12 +54,13 @@ impl Script {
             }
         }
         let (sender, receiver) = oneshot::channel();
-        let code = code.to_owned();
+        let (code, permit) = (code.to_owned(), threads.clone().acquire_owned().await);
         thread::Builder::new()
             .name("sandbox-parser".into())
             .stack_size(stack_bytes + parse::SPARE_STACK_BYTES)
             .spawn(move || {
                 let script = Self::read_somehow(&code, &|| sender.is_closed());
+                drop(permit);
                 sender.send(script).ok();
             })?;
         let crashed = |_| Failure::Internal("the parser gave up on this script".into());

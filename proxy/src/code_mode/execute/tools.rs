@@ -1,0 +1,145 @@
+//! What a script can call: the selected tools, through the pipeline, within a budget.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rmcp::model::ErrorCode;
+use serde_json::{Map, Value, json};
+use toolgate_catalog::Catalog;
+use toolgate_sandbox::{Host, Reply, ReplyError, ToolCall};
+
+use super::journal::{Ending, Journal, budget_message};
+use crate::{
+    answer::{Answer, Body},
+    context::Context,
+    pipeline::{self, Failure, FailureKind},
+};
+
+pub struct Tools<'a> {
+    context: &'a Context<'a>,
+    journal: Mutex<Journal>,
+}
+
+impl<'a> Tools<'a> {
+    pub fn new(context: &'a Context<'a>) -> Self {
+        let journal = Mutex::new(Journal::new(context.server.limits.tool_calls));
+        Self { context, journal }
+    }
+
+    pub fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.context.server.endpoint.catalog
+    }
+
+    /// As in reShapr, what is neither an object nor its JSON counts as no arguments.
+    fn arguments(&self, text: &str) -> Result<Value, Failure> {
+        let invalid = |message| Failure::new(FailureKind::InvalidInput, message);
+        let limit = self.context.gateway.settings.max_request_bytes;
+        if text.len() > limit {
+            return Err(invalid(format!("The arguments are over {limit} bytes")));
+        }
+        if !text.trim_start().starts_with('{') {
+            return Ok(Map::new().into());
+        }
+        serde_json::from_str(text)
+            .map_err(|error| invalid(format!("The arguments are not usable JSON: {error}")))
+    }
+
+    fn not_allowed(&self, call: &ToolCall) -> Reply {
+        let reason = match call.service {
+            Some(_) => "A script cannot call the tools of another Service".to_owned(),
+            None => pipeline::unknown_tool(self.catalog(), &call.tool),
+        };
+        let message = format!("Not on the allow-list. {reason}");
+        refusal(ErrorCode::INVALID_PARAMS, message)
+    }
+
+    fn reply(&self, answer: Answer) -> Reply {
+        let rules = &self.context.server.endpoint.response_headers;
+        let headers = rules.for_script(&answer.headers);
+        let headers = headers.iter().map(|(name, value)| {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            (name.as_str().to_owned(), value.into_owned())
+        });
+        let status = answer.status.as_u16();
+        Reply {
+            ok: !answer.is_error(),
+            status: Some(status),
+            headers: headers.collect(),
+            error: answer.is_error().then(|| ReplyError {
+                code: status.into(),
+                message: answer.status_line(),
+            }),
+            content: match answer.body {
+                Body::Text(text) => text.into_bytes(),
+                Body::Binary { media_type, bytes } => {
+                    let base64 = BASE64_STANDARD.encode(bytes);
+                    let file = json!({"mimeType": media_type, "base64": base64});
+                    file.to_string().into()
+                }
+            },
+        }
+    }
+}
+
+impl Host for Tools<'_> {
+    async fn call(&self, call: ToolCall) -> Reply {
+        let tool = self.catalog().find(&call.tool);
+        let tool = tool.filter(|_| call.service.is_none());
+        let Some(number) = self.journal().begin(&call.tool, tool, &call.arguments) else {
+            let message = budget_message(self.context.server.limits.tool_calls);
+            return refusal(ErrorCode::INVALID_REQUEST, message);
+        };
+        let Some(tool) = tool else {
+            self.journal().end(number, Ending::Refused("no such tool"));
+            return self.not_allowed(&call);
+        };
+        let outcome = match self.arguments(&call.arguments) {
+            Ok(arguments) => pipeline::call(self.context, tool, arguments).await,
+            Err(failure) => Err(failure),
+        };
+        let (ending, reply) = match outcome {
+            Ok(answer) => (Ending::Answered(answer.status), self.reply(answer)),
+            Err(failure) => (Ending::Failed(failure.kind), without_answer(failure)),
+        };
+        self.journal().end(number, ending);
+        reply
+    }
+
+    fn has_tool(&self, name: &str) -> bool {
+        self.catalog().find(name).is_some()
+    }
+
+    fn tool_names(&self) -> Vec<&str> {
+        let tools = self.catalog().tools().iter();
+        tools.map(|tool| tool.name.as_str()).collect()
+    }
+
+    fn nearest_tool(&self, name: &str) -> Option<&str> {
+        self.catalog().nearest(name)
+    }
+}
+
+fn refusal(code: ErrorCode, message: String) -> Reply {
+    Reply {
+        error: Some(ReplyError {
+            code: code.0,
+            message,
+        }),
+        ..Reply::default()
+    }
+}
+
+fn without_answer(failure: Failure) -> Reply {
+    if failure.kind == FailureKind::InvalidInput {
+        return refusal(ErrorCode::INVALID_PARAMS, failure.message);
+    }
+    // Scripts written for reShapr look for the text of a timeout in `content`.
+    Reply {
+        content: failure.message.clone().into(),
+        ..refusal(ErrorCode::INTERNAL_ERROR, failure.message)
+    }
+}
