@@ -135,7 +135,13 @@ PATHS = {
         "put": post(ref("User"))["post"],
         "parameters": [{"name": "id", "in": "path", "schema": ref("Id")}],
     },
-    "/wide": post(ref("Wide0")),
+    "/wide": post(record(wide=ref("Wide0"), small=ref("Order"))),
+    "/either": post(
+        {"type": "object", "oneOf": [record(["a"], a=STRING), record(["b"], b=STRING)]}
+    ),
+    "/needs": post(
+        {**record(a=STRING, b=STRING, c=STRING), "oneOf": [{"required": [n]} for n in "ab"]}
+    ),
     "/colours": post(record(colour={**STRING, "enum": ["red", "green"]}, page_size=INTEGER)),
 }
 DESCRIPTION = manifests.openapi(PATHS, "3.0.3", components={"schemas": SCHEMAS})
@@ -201,9 +207,17 @@ def test_a_recursive_schema_is_finite_and_takes_any_depth(portable, arrives):
 
 def test_a_huge_schema_is_cut_short_and_still_checked(portable, client):
     assert len(json.dumps(portable["post_wide"], separators=",:")) < 48_000
-    assert len(portable["post_wide"]["properties"]) == 8
-    deep = {"f0": {"f1": {"f2": {"f3": {"f4": {"f5": 1}}}}}}
-    assert "`f0.f1.f2.f3.f4.f5` must be an object" in client.call("post_wide", deep).error
+    arguments = portable["post_wide"]["properties"]
+    assert "left out" in json.dumps(arguments["wide"])
+    assert arguments["small"]["properties"] == portable["post_orders"]["properties"]
+    deep = {"wide": {"f0": {"f1": {"f2": {"f3": {"f4": {"f5": 1}}}}}}}
+    assert "`wide.f0.f1.f2.f3.f4.f5` must be an object" in client.call("post_wide", deep).error
+
+
+def test_every_variant_shows_what_it_needs(portable):
+    variants = portable["post_either"]["properties"]["body"]["anyOf"]
+    assert variants == [record(["a"], a=STRING), record(["b"], b=STRING)]
+    assert portable["post_needs"]["description"] == "Needs one of: a; b."
 
 
 def test_a_union_goes_inside_a_property_and_all_of_is_merged(portable, arrives):
@@ -228,6 +242,7 @@ def test_fields_of_subtypes_are_offered_and_sent(portable, arrives):
 def test_a_free_form_map_keeps_its_keys(arrives, client):
     assert arrives("post_labels", {"name": "a", "x y": 1}) == {"name": "a", "x y": 1}
     assert "`x` must be an integer" in client.call("post_labels", {"x": "a"}).error
+    assert "not null" in client.call("post_labels", {"x": None}).error
 
 
 def test_fields_that_the_server_assigns_are_neither_offered_nor_required(portable, arrives):

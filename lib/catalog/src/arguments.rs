@@ -16,10 +16,15 @@ use serde_json::Value;
 
 use crate::{
     Definitions, Operation,
-    schema::{self, Object, Shape, for_each_child, list},
+    schema::{self, Budget, Object, Shape, for_each_child, list},
 };
 
 const MAX_NESTING: usize = 64;
+/// What a schema says beyond this is left for the backend to check.
+const CHECKED: Budget = Budget {
+    bytes: 1 << 20,
+    description_bytes: 0,
+};
 
 /// Why a call was not sent, worded so that a model can correct it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -96,7 +101,7 @@ pub(crate) fn accept(
 impl Checker {
     fn new(definitions: &Definitions, operation: &Operation) -> Self {
         let input = operation.input.parse();
-        let mut schema = schema::linked(definitions, &input, false);
+        let mut schema = schema::linked(definitions, &input, CHECKED);
         let required = schema.shift_remove("required");
         let required = list(required.as_ref()).iter().filter_map(Value::as_str);
         let is_closed = schema.get("additionalProperties") == Some(&Value::Bool(false));

@@ -1,5 +1,6 @@
 //! The tools that one plan offers of one API.
 
+mod budgets;
 mod names;
 mod selection;
 #[cfg(test)]
@@ -10,6 +11,7 @@ use std::{collections::HashMap, sync::Arc};
 use serde_json::Value;
 use toolgate_crds::{ConfigurationPlanSpec, SchemaDialect};
 
+use self::budgets::Budgets;
 use crate::{
     Api, ArgumentError, BackendRequest, BundledService, Hints, Operation, Schema, arguments,
     schema, text,
@@ -17,8 +19,6 @@ use crate::{
 
 pub(crate) use selection::matches;
 
-/// The most that some providers take in the description of a tool.
-const DESCRIPTION_BYTES: usize = 1024;
 const TITLE_BYTES: usize = 120;
 
 #[derive(Debug)]
@@ -28,6 +28,7 @@ pub struct Catalog {
     /// Positions in `tools`, by name and by every other spelling that still resolves.
     positions: HashMap<String, usize>,
     dialect: SchemaDialect,
+    budgets: Budgets,
 }
 
 #[derive(Debug)]
@@ -55,6 +56,7 @@ impl Catalog {
             }
         }
         Self {
+            budgets: Budgets::new(tools.len(), plan.schema_dialect),
             api,
             tools,
             positions,
@@ -79,12 +81,16 @@ impl Catalog {
 
     /// Every name that finds a tool, with the tool's position.
     pub(crate) fn spellings(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.positions.iter().map(|(name, position)| (name.as_str(), *position))
+        self.positions
+            .iter()
+            .map(|(name, position)| (name.as_str(), *position))
     }
 
     /// Where one of this catalog's tools stands in [`Self::tools`].
     pub fn position(&self, tool: &Tool) -> usize {
-        self.tools.element_offset(tool).expect("the tool is of this catalog")
+        self.tools
+            .element_offset(tool)
+            .expect("the tool is of this catalog")
     }
 
     /// The name of the tool that `name` is most likely a slip for.
@@ -132,7 +138,7 @@ impl Catalog {
         };
         format!(
             "{prefix}{}",
-            text::abridge(prose, DESCRIPTION_BYTES - prefix.len())
+            text::abridge(prose, self.budgets.description_bytes - prefix.len())
         )
     }
 
@@ -140,8 +146,8 @@ impl Catalog {
     pub fn input_schema(&self, tool: &Tool) -> Value {
         let (definitions, input) = (&self.api.definitions, self.operation(tool).input.parse());
         Value::Object(match self.dialect {
-            SchemaDialect::Portable => schema::portable(definitions, &input),
-            SchemaDialect::Full => schema::linked(definitions, &input, true),
+            SchemaDialect::Portable => schema::portable(definitions, &input, self.budgets.input),
+            SchemaDialect::Full => schema::linked(definitions, &input, self.budgets.input),
         })
     }
 

@@ -16,6 +16,15 @@ use crate::Definitions;
 
 pub(crate) type Object = Map<String, Value>;
 
+/// How large a schema may be when it is written out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    /// About how much is written before nothing more is opened.
+    pub bytes: usize,
+    /// The longest description. With 0 there are none.
+    pub description_bytes: usize,
+}
+
 /// Keywords that say something of a value without limiting it.
 pub(crate) const ANNOTATIONS: [&str; 5] = [
     "description",

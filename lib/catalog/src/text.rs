@@ -51,21 +51,23 @@ impl UniqueNames {
 
 /// The candidate that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const CLOSE: f64 = 0.6;
     let letters = |name: &str| -> String {
         let letters = name.chars().filter(|c| c.is_alphanumeric());
         letters.flat_map(char::to_lowercase).take(100).collect()
     };
     let name = letters(name);
     let score = |candidate| {
-        (
-            strsim::normalized_damerau_levenshtein(&name, &letters(candidate)),
-            candidate,
-        )
+        let other = letters(candidate);
+        let (one, two) = (name.chars().count(), other.chars().count());
+        let likeness = |distance: usize| 1.0 - distance as f64 / one.max(two).max(1) as f64;
+        (likeness(one.abs_diff(two)) >= CLOSE)
+            .then(|| (likeness(strsim::osa_distance(&name, &other)), candidate))
     };
     let close = candidates
         .into_iter()
-        .map(score)
-        .filter(|(score, _)| *score >= 0.6);
+        .filter_map(score)
+        .filter(|(score, _)| *score >= CLOSE);
     close
         .reduce(|best, next| if next.0 > best.0 { next } else { best })
         .map(|(_, name)| name)
@@ -83,7 +85,12 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
 /// at a paragraph or sentence if there is one.
 pub fn abridge(markdown: &str, limit: usize) -> String {
     let markdown = markdown.trim();
-    let mut text = without_link_targets(&markdown[..markdown.floor_char_boundary(limit * 8)]);
+    let head = &markdown[..markdown.floor_char_boundary(limit * 8)];
+    let mut text = if head.contains("](") {
+        without_link_targets(&without_pointers(head))
+    } else {
+        head.to_owned()
+    };
     if text.len() <= limit {
         return text;
     }
@@ -100,6 +107,31 @@ pub fn abridge(markdown: &str, limit: usize) -> String {
         None => text = clip(&text, room).into_owned(),
     }
     text
+}
+
+/// Drops sentences that only point at a link, unless they are all that there is.
+fn without_pointers(markdown: &str) -> String {
+    const OPENINGS: [&str; 4] = [
+        "For more information",
+        "For more details",
+        "Learn more",
+        "[Learn more",
+    ];
+    let is_pointer = |sentence: &str| {
+        sentence.contains("](") && OPENINGS.iter().any(|o| sentence.starts_with(o))
+    };
+    let mut text = String::with_capacity(markdown.len());
+    for sentence in markdown
+        .split_inclusive('\n')
+        .flat_map(|line| line.split_inclusive(". "))
+    {
+        if text.is_empty() || !is_pointer(sentence) {
+            text.push_str(sentence);
+        } else if sentence.ends_with('\n') {
+            text.push('\n');
+        }
+    }
+    text.trim_end().to_owned()
 }
 
 fn without_link_targets(mut markdown: &str) -> String {
@@ -127,6 +159,12 @@ mod tests {
     fn abridging_drops_link_targets_but_not_what_only_looks_like_one() {
         let text = "See [the guide](https://example.com/a). Match `[a-z](x|y)`.";
         assert_eq!(abridge(text, 100), "See the guide. Match `[a-z](x|y)`.");
+    }
+
+    #[test]
+    fn abridging_drops_a_sentence_that_only_points_at_a_link() {
+        let text = "A page. For more information, see [paging](/docs). At most 9.";
+        assert_eq!(abridge(text, 100), "A page. At most 9.");
     }
 
     #[test]

@@ -80,14 +80,15 @@ fn members(
     let choices = likely(choices, given);
     let mut outcome = Ok(());
     given.retain(|name, member| {
-        let mut declared: Vec<_> = choices.iter().filter_map(|c| c.property(name)).collect();
-        if declared.is_empty() {
-            declared.extend(choices.iter().filter_map(|choice| choice.additional()));
-        }
-        let allowed: Vec<_> = declared.iter().flat_map(Shape::choices).collect();
+        let allowed = member_choices(&choices, name);
         let mode = mode(name);
         // Models that must fill in every field say null for those they would leave out.
-        if member.is_null() && !mode.null_removes && !types(&allowed).has(Types::NULL) {
+        let is_declared = || choices.iter().any(|choice| choice.property(name).is_some());
+        if member.is_null()
+            && !mode.null_removes
+            && !types(&allowed).has(Types::NULL)
+            && is_declared()
+        {
             return false;
         }
         if outcome.is_ok() {
@@ -129,11 +130,18 @@ pub fn types(choices: &[Shape]) -> Types {
 }
 
 pub fn item_choices<'a>(choices: &[Shape<'a>]) -> Vec<Shape<'a>> {
-    choices
+    Shape::choices_of(choices.iter().filter_map(Shape::items))
+}
+
+pub fn member_choices<'a>(choices: &[&Shape<'a>], name: &str) -> Vec<Shape<'a>> {
+    let mut shapes: Vec<_> = choices
         .iter()
-        .filter_map(Shape::items)
-        .flat_map(|items| items.choices())
-        .collect()
+        .filter_map(|choice| choice.property(name))
+        .collect();
+    if shapes.is_empty() {
+        shapes.extend(choices.iter().filter_map(|choice| choice.additional()));
+    }
+    Shape::choices_of(shapes.into_iter())
 }
 
 fn convert(value: &Value, types: Types, choices: &[Shape], textual: bool) -> Option<Value> {

@@ -5,7 +5,7 @@ use jsonschema::{
 };
 use serde_json::Value;
 
-use super::coerce::{item_choices, likely, types};
+use super::coerce::{item_choices, likely, member_choices, types};
 use crate::{
     schema::{Shape, Types, keyword, list},
     text::{clip, nearest},
@@ -13,10 +13,9 @@ use crate::{
 
 pub const MAX_PROBLEMS: usize = 10;
 const MAX_LISTED: usize = 40;
-/// The validator gathers every error of every variant before it gives the first, so a larger or
-/// deeper argument is only named.
-const MAX_EXPLAINED_VALUES: usize = 5000;
-const MAX_EXPLAINED_DEPTH: usize = 16;
+/// The validator gathers every error of every variant before it gives the first. An argument for
+/// which that could take more steps than this is only named.
+const MAX_STEPS: usize = 200_000;
 
 pub fn unknown<'a>(names: impl Iterator<Item = &'a String>, input: &Shape) -> Vec<String> {
     let known: Vec<_> = input.properties().into_keys().collect();
@@ -55,8 +54,8 @@ pub fn values(validator: &Validator, arguments: &Value, input: &Shape) -> Vec<St
         if problems.len() >= MAX_PROBLEMS || validator.is_valid(&alone) {
             continue;
         }
-        let (mut room, before) = (MAX_EXPLAINED_VALUES, problems.len());
-        if fits(value, &mut room, 0) {
+        let (mut room, before) = (MAX_STEPS, problems.len());
+        if fits(&alone, std::slice::from_ref(input), 1, &mut room) {
             for error in validator.iter_errors(&alone).take(MAX_PROBLEMS) {
                 explain(&error, &alone, input, &mut problems);
             }
@@ -68,13 +67,35 @@ pub fn values(validator: &Validator, arguments: &Value, input: &Shape) -> Vec<St
     problems
 }
 
-fn fits(value: &Value, room: &mut usize, depth: usize) -> bool {
-    *room = room.saturating_sub(1);
+/// Counts the steps that gathering errors could take, where `value` is reached in so many `ways`.
+fn fits(value: &Value, choices: &[Shape], ways: usize, room: &mut usize) -> bool {
+    *room = room.saturating_sub(ways * choices.len().max(1));
+    let ways_to = |leads_on: &dyn Fn(&Shape) -> bool| {
+        ways * choices.iter().filter(|c| leads_on(c)).count().max(1)
+    };
     *room > 0
-        && depth <= MAX_EXPLAINED_DEPTH
         && match value {
-            Value::Array(items) => items.iter().all(|item| fits(item, room, depth + 1)),
-            Value::Object(members) => members.values().all(|member| fits(member, room, depth + 1)),
+            Value::Array(items) => {
+                let (ways, choices) = (
+                    ways_to(&|choice| choice.items().is_some()),
+                    item_choices(choices),
+                );
+                items.iter().all(|item| fits(item, &choices, ways, room))
+            }
+            Value::Object(members) => members.iter().all(|(name, member)| {
+                let ways = ways_to(&|choice| {
+                    choice
+                        .property(name)
+                        .or_else(|| choice.additional())
+                        .is_some()
+                });
+                fits(
+                    member,
+                    &member_choices(&Vec::from_iter(choices), name),
+                    ways,
+                    room,
+                )
+            }),
             _ => true,
         }
 }
@@ -142,8 +163,8 @@ fn closest<'a>(
             && is_mismatch(error, level + 1)
     };
     let is_here = |error: &&ValidationError| error.instance_path().segments().count() == level;
-    // A variant has no errors of its own if it fails for a reason that an earlier one gave.
-(variants.iter().filter(|errors| !errors.is_empty())).filter(|errors| {
+    (variants.iter())
+        .filter(|errors| {
             !errors
                 .iter()
                 .filter(is_here)
@@ -177,9 +198,10 @@ fn locate<'a>(
                     LocationSegment::Index(digits) => digits.to_string(),
                 };
                 path.push_str(&format!(".{}", clip(&name, 80)));
-                let parents = likely(&choices, given).into_iter();
-                let children = parents.filter_map(|c| c.property(&name).or_else(|| c.additional()));
-                (value, choices) = (&value[&name], children.flat_map(|c| c.choices()).collect());
+                (value, choices) = (
+                    &value[&name],
+                    member_choices(&likely(&choices, given), &name),
+                );
             }
             _ => break,
         }

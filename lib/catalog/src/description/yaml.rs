@@ -6,13 +6,15 @@ use serde::{
     Deserialize, Deserializer, Serialize,
     de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
 };
-use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, UserMessageFormatter};
+use serde_saphyr::{
+    DuplicateKeyPolicy, NonFiniteFloatPolicy, UserMessageFormatter, budget::BudgetBreach,
+};
 
 use super::{MAX_DOCUMENT_BYTES, MAX_NESTING};
 
 const MAX_NODES: usize = 10_000_000;
 /// Counted as the parser does: a scalar is one event, a list or mapping two more than it holds.
-const MAX_ALIASED_EVENTS: usize = 2_000_000;
+const MAX_ALIASED_EVENTS: usize = 500_000;
 
 pub fn to_json(text: &str) -> Result<String, String> {
     let options = serde_saphyr::options! {
@@ -37,13 +39,8 @@ pub fn to_json(text: &str) -> Result<String, String> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let mut documents: Vec<Json> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| {
-            format!(
-                "invalid YAML: {}",
-                error.render_with_formatter(&UserMessageFormatter)
-            )
-        })?;
+    let mut documents: Vec<Json> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| explain(&error))?;
     match (documents.pop(), documents.len()) {
         (Some(Json(json)), 0) => String::from_utf8(json).map_err(|error| error.to_string()),
         (None, _) => Err("it is empty".into()),
@@ -51,6 +48,33 @@ pub fn to_json(text: &str) -> Result<String, String> {
             "it holds {} YAML documents, and must hold one",
             more + 1
         )),
+    }
+}
+
+fn explain(error: &serde_saphyr::Error) -> String {
+    let line = error.location().map_or(1, |location| location.line());
+    let is_replay = matches!(
+        error.original_error(),
+        serde_saphyr::Error::AliasReplayLimitExceeded { .. }
+    );
+    match error.original_error().budget_breach() {
+        None if !is_replay => format!(
+            "invalid YAML: {}",
+            error.render_with_formatter(&UserMessageFormatter)
+        ),
+        Some(BudgetBreach::Depth { .. }) => {
+            format!("line {line} is nested more than {MAX_NESTING} levels deep")
+        }
+        Some(BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. }) => {
+            format!("it is over the limit of {MAX_NODES} values")
+        }
+        Some(BudgetBreach::Documents { .. }) => {
+            "it holds many YAML documents, and must hold one".into()
+        }
+        _ => format!(
+            "at line {line}, its anchors and aliases expand past the limit of {MAX_ALIASED_EVENTS} values or {} MiB",
+            MAX_DOCUMENT_BYTES >> 20
+        ),
     }
 }
 

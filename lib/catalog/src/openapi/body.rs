@@ -88,7 +88,7 @@ pub fn compile(
             .offered
             .keys()
             .any(|name| taken.contains(name.as_str()));
-    let cost = fields.cost();
+    let cost = fields.cost;
     body.source = if is_flat {
         if let Some((schema, upload)) = upload {
             let files = Fields::of(&Shape::of(definitions, &[&schema]));
@@ -270,5 +270,6 @@ fn flatten(definitions: &Definitions, fields: Fields, body: &Body, inputs: &mut 
     }
     inputs.rules.tolerated = fields.read_only;
     inputs.additional = fields.additional;
+    inputs.description = fields.description;
     Source::Flat { renamed }
 }

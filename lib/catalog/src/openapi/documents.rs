@@ -188,7 +188,14 @@ impl<'a> Documents<'a> {
             };
             let span = self.resolve(node.document, reference)?;
             let mut value = self.parse(span)?;
-            for key in ["summary", "description", "required"] {
+            for key in [
+                "summary",
+                "description",
+                "required",
+                "deprecated",
+                "operationId",
+                "tags",
+            ] {
                 if let (Value::Object(target), Some(own)) = (&mut value, node.value.get(key)) {
                     target.insert(key.into(), own.clone());
                 }

@@ -20,6 +20,10 @@ pub struct Fields {
     pub read_only: HashSet<String>,
     /// The schema of fields that are not declared, if there may be any.
     pub additional: Option<Value>,
+    /// What the variants require, in words.
+    pub description: Option<String>,
+    /// Reading this much text is about as much work as these were.
+    pub cost: usize,
 }
 
 impl Fields {
@@ -33,6 +37,7 @@ impl Fields {
             .into_iter()
             .chain(choices.iter().flat_map(Shape::properties))
         {
+            fields.cost += 32;
             if shape.with(&schemas).flag("readOnly") {
                 fields.read_only.insert(name.into());
             } else if !own.contains_key(name) || !variants.contains_key(name) {
@@ -52,6 +57,8 @@ impl Fields {
                 fields.required.insert(name.into());
             }
         }
+        fields.cost += 32 * choices.len();
+        fields.description = shape.alternative_requirements();
         let stated = choices
             .iter()
             .flat_map(|choice| choice.all("additionalProperties"));
@@ -62,11 +69,6 @@ impl Fields {
         fields
     }
 
-    /// About how much text it took to work these out.
-    pub fn cost(&self) -> usize {
-        64 * (self.offered.len() + self.read_only.len())
-    }
-
     pub fn into_schema(self) -> Value {
         let required = self
             .offered
@@ -74,6 +76,10 @@ impl Fields {
             .filter(|name| self.required.contains(*name));
         let required = Value::from_iter(required.cloned());
         let mut schema = keyword("type", "object");
+        schema.extend(
+            self.description
+                .map(|text| ("description".into(), text.into())),
+        );
         if !self.offered.is_empty() {
             schema.insert("properties".into(), self.offered.into());
             schema.insert("required".into(), required);

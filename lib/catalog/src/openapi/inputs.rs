@@ -20,6 +20,7 @@ pub struct Inputs {
     required: Vec<String>,
     /// The schema of arguments that are not declared, if there may be any.
     pub additional: Option<Value>,
+    pub description: Option<String>,
     pub rules: Rules,
 }
 
@@ -68,6 +69,10 @@ impl Inputs {
 
     pub fn finish(self) -> (Schema, Rules) {
         let mut schema = keyword("type", "object");
+        schema.extend(
+            self.description
+                .map(|text| ("description".into(), text.into())),
+        );
         schema.insert("properties".into(), self.properties.into());
         schema.insert("required".into(), self.required.into());
         schema.insert(

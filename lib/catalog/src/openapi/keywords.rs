@@ -22,7 +22,8 @@ const COUNTS: [&str; 6] = [
 const FLAGS: [&str; 4] = ["uniqueItems", "deprecated", "readOnly", "writeOnly"];
 /// How deeply a `default` or a member of an `enum` may be nested.
 const MAX_VALUE_DEPTH: usize = 8;
-const MAX_PATTERN_BYTES: usize = 4096;
+/// The longest `pattern` or `default`.
+const MAX_TEXT_BYTES: usize = 4096;
 
 /// Which patterns both JavaScript and the validator can run.
 #[derive(Default)]
@@ -32,7 +33,7 @@ impl Patterns {
     fn is_usable(&mut self, pattern: &str) -> bool {
         *self.0.entry(pattern.into()).or_insert_with(|| {
             let is_delimited = pattern.starts_with("/^") || pattern.contains("$/");
-            pattern.len() <= MAX_PATTERN_BYTES
+            pattern.len() <= MAX_TEXT_BYTES
                 && !is_delimited
                 && jsonschema_regex::is_valid_ecma_regex(pattern)
                 && jsonschema_regex::to_standard_regex(pattern)
@@ -98,7 +99,9 @@ pub fn convert(mut source: Object, schema: &mut Object, patterns: &mut Patterns)
             "multipleOf" => {
                 number(&value).filter(|step| step.as_u64().is_some_and(|step| step > 1))
             }
-            "default" => retyped(value, types).filter(|default| !default.is_null()),
+            "default" => retyped(value, types).filter(|default| {
+                !default.is_null() && default.to_string().len() <= MAX_TEXT_BYTES
+            }),
             "pattern" => match value.as_str() {
                 Some(pattern) if patterns.is_usable(pattern) => Some(value),
                 pattern => {

@@ -156,13 +156,16 @@ fn answer(
             Vec::from_iter(media_types).join(", ")
         }
     };
-    let output = offers.into_iter().next().and_then(|(kind, _, schema)| match kind {
-        Kind::Binary => Some(json!({"type": "string", "format": "binary"})),
-        kind if !kind.is_json() => Some(json!({"type": "string"})),
-        _ if schema.value.is_null() => None,
-        // A reference that leads nowhere only loosens the type of an answer.
-        _ => Some(schemas.import(schema).schema),
-    });
+    let output = offers
+        .into_iter()
+        .next()
+        .and_then(|(kind, _, schema)| match kind {
+            Kind::Binary => Some(json!({"type": "string", "format": "binary"})),
+            kind if !kind.is_json() => Some(json!({"type": "string"})),
+            _ if schema.value.is_null() => None,
+            // A reference that leads nowhere only loosens the type of an answer.
+            _ => Some(schemas.import(schema).schema),
+        });
     (
         output.as_ref().map(Schema::new),
         HeaderValue::try_from(accept).unwrap_or(HeaderValue::from_static("*/*")),

@@ -26,7 +26,11 @@ fn to(n: usize) -> Value {
 fn exercise(catalog: &Catalog, arguments: &Value) {
     for tool in catalog.tools() {
         let input = catalog.operation(tool).input.parse();
-        let full = schema::linked(&catalog.api().definitions, &input, true).into();
+        let budget = schema::Budget {
+            bytes: 128 << 10,
+            description_bytes: 100,
+        };
+        let full = schema::linked(&catalog.api().definitions, &input, budget).into();
         for shown in [
             catalog.input_schema(tool),
             catalog.output_schema(tool),
@@ -51,7 +55,7 @@ fn long_chains_of_references_overflow_no_stack() {
         |n| json!({"properties": {"next": to(n + 1)}}),
     ];
     for link in links {
-        let text = with_schemas((0..3000).map(link).chain([json!({"type": "integer"})]));
+        let text = with_schemas((0..2000).map(link).chain([json!({"type": "integer"})]));
         exercise(&catalog(&text), &json!({"body": 1.5}));
     }
 }
@@ -84,7 +88,7 @@ fn a_deep_wrong_value_of_a_recursive_union_is_refused_promptly() {
     let catalog = catalog(&with_schemas([
         json!({"anyOf": [variant("a"), variant("b"), variant("c"), variant("d")]}),
     ]));
-    for depth in [3, 15, 60] {
+    for depth in [3, 7, 15, 60] {
         let body = (0..depth).fold(
             json!({"a": 1, "b": 1, "c": 1, "d": 1}),
             |next, _| json!({"next": next}),

@@ -4,7 +4,7 @@
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::{ANNOTATIONS, Object, Shape, Types, keyword, list, note, shape::is_null};
+use super::{ANNOTATIONS, Budget, Object, Shape, Types, keyword, list, note, shape::is_null};
 use crate::{Definitions, text::abridge};
 
 const COPIED: [&str; 17] = [
@@ -29,31 +29,30 @@ const COPIED: [&str; 17] = [
 /// About what the punctuation and `type` of one schema take.
 const BYTES_PER_SCHEMA: usize = 24;
 
+const LEFT_OUT: &str = "Its fields are left out here.";
+
 #[derive(Clone, Copy)]
 pub struct Limits {
     /// Objects nested deeper than this lose their properties. Arguments are at level 1.
     pub levels: usize,
     /// Descriptions nested deeper than this are left out.
     pub described_levels: usize,
-    pub description_bytes: usize,
-    /// Once about this much is written, nothing more is opened.
-    pub bytes: usize,
+    pub budget: Budget,
 }
 
-/// The schema with no `$ref`, and whether it kept within `limits.bytes`.
-pub fn inlined(definitions: &Definitions, schema: &Value, limits: Limits) -> (Object, bool) {
+/// One argument with no `$ref`, and about how many bytes it takes.
+pub fn inlined(definitions: &Definitions, schemas: &[&Value], limits: Limits) -> (Object, usize) {
     let mut expander = Expander::new(definitions, limits, None);
-    let inlined = expander.write(&Shape::of(definitions, &[schema]), Place::ROOT);
-    (inlined, expander.written <= limits.bytes)
+    let inlined = expander.write(&Shape::of(definitions, schemas), Place::ROOT.inside());
+    (inlined, expander.written)
 }
 
 /// The schema with the definitions that it needs under `$defs`.
-pub fn linked(definitions: &Definitions, schema: &Value, described: bool) -> Object {
+pub fn linked(definitions: &Definitions, schema: &Value, budget: Budget) -> Object {
     let limits = Limits {
         levels: 16,
-        described_levels: if described { usize::MAX } else { 0 },
-        description_bytes: 4096,
-        bytes: 2 << 20,
+        described_levels: usize::MAX,
+        budget,
     };
     let mut expander = Expander::new(definitions, limits, Some(IndexSet::new()));
     let mut linked = expander.write(&Shape::of(definitions, &[schema]), Place::ROOT);
@@ -159,6 +158,7 @@ impl<'a> Expander<'a> {
             return None;
         }
         links.insert(name);
+        self.written += BYTES_PER_SCHEMA + name.len();
         let mut link = keyword("$ref", target["$ref"].clone());
         if nullable {
             link = keyword("anyOf", vec![link.into(), json!({"type": "null"})]);
@@ -190,28 +190,52 @@ impl<'a> Expander<'a> {
         if identity.is_empty() {
             return schema;
         }
-        let spent = place.level > 0 && self.written > self.limits.bytes;
         if self.enclosing.contains(&identity) {
-            note(
+            self.cut(
+                shape,
                 &mut schema,
                 "Recursive: it takes the same form as the enclosing value of its kind.",
             );
-        } else if !spent && place.depth < Place::MAX_DEPTH {
+        } else if place.depth >= Place::MAX_DEPTH || self.is_spent(place) {
+            self.cut(shape, &mut schema, LEFT_OUT);
+        } else {
             self.enclosing.push(identity);
             self.open(shape, &mut schema, place);
             self.enclosing.pop();
-            return schema;
-        }
-        if !shape.unions.is_empty() {
-            schema.shift_remove("type");
         }
         schema
     }
 
+    /// The arguments themselves are always written.
+    fn is_spent(&self, place: Place) -> bool {
+        place.level > 0 && self.written > self.limits.budget.bytes
+    }
+
+    /// Says why a schema is not written in full, so that it is not taken for a free-form one.
+    fn cut(&mut self, shape: &Shape<'a>, schema: &mut Object, why: &str) {
+        if !shape.unions.is_empty() {
+            schema.shift_remove("type");
+        }
+        let is_offered = |name: &&str| shape.property(name).is_some_and(|p| !p.flag("readOnly"));
+        let required: Vec<_> = shape
+            .required()
+            .into_iter()
+            .filter(is_offered)
+            .take(12)
+            .collect();
+        let sentence = match required.join(", ") {
+            names if names.is_empty() => why.to_owned(),
+            names => format!("{why} Required: {names}."),
+        };
+        self.written += sentence.len() + "description".len();
+        note(schema, &sentence);
+    }
+
     fn describe(&mut self, schema: &mut Object, description: Option<&str>, place: Place) {
-        let wanted = place.level <= self.limits.described_levels;
+        let wanted =
+            place.level <= self.limits.described_levels && self.limits.budget.description_bytes > 0;
         if let Some(description) = description.filter(|_| wanted) {
-            let description = abridge(description, self.limits.description_bytes);
+            let description = abridge(description, self.limits.budget.description_bytes);
             self.written += description.len() + "description".len();
             schema.insert("description".into(), description.into());
         }
@@ -224,12 +248,15 @@ impl<'a> Expander<'a> {
                 schema.insert(name.into(), value.clone());
             }
         }
-        let room = self.limits.bytes.saturating_sub(self.written);
+        let room = self.limits.budget.bytes.saturating_sub(self.written);
         // A short list costs less than the calls that would fail for want of it.
-        if let Some(values) = shape
-            .values()
-            .filter(|values| values.len() <= (room / 8).max(32))
-        {
+        let Some(values) = shape.values() else { return };
+        if values.len() > (room / 8).max(32) {
+            note(
+                schema,
+                &format!("Its {} allowed values are left out here.", values.len()),
+            );
+        } else {
             let mut values = values.to_vec();
             if shape.types().has(Types::NULL) && !values.contains(&Value::Null) {
                 values.push(Value::Null);
@@ -244,9 +271,12 @@ impl<'a> Expander<'a> {
         if !items.is_empty() {
             schema.insert("items".into(), self.child(&items, place.beside(false)));
         }
-        if place.level < self.limits.levels {
-            self.properties(shape, schema, place);
+        let has_fields = shape.get("properties").is_some()
+            || shape.additional().is_some_and(|s| !s.identity().is_empty());
+        if has_fields && place.level >= self.limits.levels {
+            return self.cut(shape, schema, LEFT_OUT);
         }
+        self.properties(shape, schema, place);
         let shares_object = place.shares_object || shape.get("properties").is_some();
         for variants in &shape.unions {
             self.union(shape, variants, schema, place.beside(shares_object));
@@ -257,8 +287,8 @@ impl<'a> Expander<'a> {
         let mut properties = Object::new();
         let mut hides_some = false;
         for (name, schemas) in shape.properties() {
-            if place.level > 0 && self.written > self.limits.bytes {
-                return;
+            if self.is_spent(place) {
+                return self.cut(shape, schema, LEFT_OUT);
             }
             if place.level > 0 && shape.with(&schemas).flag("readOnly") {
                 hides_some = true;
@@ -302,13 +332,16 @@ impl<'a> Expander<'a> {
     ) {
         let mut written = IndexSet::new();
         for variant in variants {
-            if self.written > self.limits.bytes {
-                schema.shift_remove("type");
-                return;
+            if self.is_spent(place) {
+                return self.cut(shape, schema, LEFT_OUT);
             }
             // A chain of linked unions would take the validator's stack as deep as it is long.
-let shape = shape.with(&[variant]);
-written.insert(match shape.unions.is_empty() { true => self.child(&[variant], place), false => self.write(&shape, place).into() });
+            let shape = shape.with(&[variant]);
+            written.insert(if shape.unions.is_empty() {
+                self.child(&[variant], place)
+            } else {
+                self.write(&shape, place).into()
+            });
         }
         let all_have = |keywords: &[&str]| {
             written
@@ -326,6 +359,9 @@ written.insert(match shape.unions.is_empty() { true => self.child(&[variant], pl
                 .all(|keyword| ANNOTATIONS.contains(&keyword))
         };
         if written.iter().any(is_vacuous) {
+            if let Some(sentence) = shape.alternative_requirements() {
+                note(schema, &sentence);
+            }
             return;
         }
         let types = shape.types();

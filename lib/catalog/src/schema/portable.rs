@@ -1,35 +1,86 @@
 //! The input schema that every model provider takes: no references, a bounded size, and only the
 //! keywords that all of them know. Other limits move into descriptions.
 
+use std::collections::BinaryHeap;
+
 use serde_json::{Value, json};
 
 use super::{
-    Object, Types,
+    Budget, Object, Shape, Types,
     expand::{Limits, inlined},
-    for_each_child, list, note,
+    for_each_child, keyword, list, note,
 };
 use crate::Definitions;
 
-const BYTES: usize = 32 << 10;
-const DESCRIPTION_BYTES: usize = 400;
-/// Levels of objects and of descriptions, tried in turn until the schema fits.
-const STEPS: [(usize, usize); 7] = [(12, 12), (12, 3), (12, 1), (6, 1), (4, 1), (3, 1), (2, 1)];
+/// Levels of objects and of descriptions, from the most that an argument shows to the least.
+const STEPS: [(usize, usize); 9] = [
+    (12, 12),
+    (12, 3),
+    (12, 2),
+    (12, 1),
+    (6, 1),
+    (4, 1),
+    (3, 1),
+    (2, 1),
+    (1, 1),
+];
+/// An argument of this size is never worth cutting.
+const SMALL_BYTES: usize = 1024;
 
-pub fn portable(definitions: &Definitions, schema: &Value) -> Object {
-    let attempt = |(levels, described_levels), bytes| {
-        let limits = Limits {
-            levels,
-            described_levels,
-            description_bytes: DESCRIPTION_BYTES,
-            bytes,
-        };
-        inlined(definitions, schema, limits)
+/// While the schema is over its budget, its largest argument shows less.
+pub fn portable(definitions: &Definitions, schema: &Value, budget: Budget) -> Object {
+    let root = Shape::of(definitions, &[schema]);
+    let arguments = root.properties();
+    // Bounds the work on a tool with very many large arguments.
+    let bytes = (16 * budget.bytes / arguments.len().max(16)).max(SMALL_BYTES);
+    let write = |schemas: &[&Value], step: usize| {
+        let (levels, described_levels) = STEPS[step];
+        inlined(
+            definitions,
+            schemas,
+            Limits {
+                levels,
+                described_levels,
+                budget: Budget { bytes, ..budget },
+            },
+        )
     };
-    let fitting = STEPS
+
+    let (mut written, sizes): (Vec<_>, Vec<_>) =
+        arguments.values().map(|schemas| write(schemas, 0)).unzip();
+    let mut total: usize = sizes.iter().sum();
+    let mut largest: BinaryHeap<_> = sizes
         .into_iter()
-        .map(|step| attempt(step, BYTES))
-        .find(|(_, fits)| *fits);
-    let (mut schema, _) = fitting.unwrap_or_else(|| attempt((1, 1), 4 * BYTES));
+        .enumerate()
+        .map(|(at, size)| (size, at, 0))
+        .collect();
+    while let Some((size, at, step)) = largest.pop() {
+        if size <= SMALL_BYTES || size <= bytes && total <= budget.bytes {
+            break;
+        }
+        if step + 1 < STEPS.len() {
+            let smaller;
+            (written[at], smaller) = write(&arguments[at], step + 1);
+            total = total - size + smaller;
+            largest.push((smaller, at, step + 1));
+        }
+    }
+
+    let mut schema = keyword("type", "object");
+    schema.extend(
+        root.get("description")
+            .map(|text| ("description".into(), text.clone())),
+    );
+    schema.insert(
+        "properties".into(),
+        arguments.keys().copied().zip(written).collect(),
+    );
+    schema.insert("required".into(), root.required().into_iter().collect());
+    let additional = match root.additional() {
+        Some(_) => write(&root.all("additionalProperties"), 0).0.into(),
+        None => Value::Bool(!root.is_closed()),
+    };
+    schema.insert("additionalProperties".into(), additional);
     simplify(&mut schema);
     schema
 }

@@ -6,7 +6,7 @@ use std::{collections::HashSet, ops::BitOr, ptr};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::{Object, list};
+use super::{ANNOTATIONS, Object, list};
 use crate::Definitions;
 
 /// Past these, further parts and choices are ignored, which only loosens a schema.
@@ -182,6 +182,43 @@ impl<'a> Shape<'a> {
         choices
     }
 
+    /// The choices of all these shapes, each once. None, which allows anything, if there are too many.
+    pub fn choices_of(shapes: impl Iterator<Item = Self>) -> Vec<Self> {
+        let (mut seen, mut choices) = (HashSet::new(), Vec::new());
+        for choice in shapes.flat_map(|shape| shape.choices()) {
+            let limits = |part: &&&Object| {
+                part.keys()
+                    .any(|k| k != "$ref" && !ANNOTATIONS.contains(&k.as_str()))
+            };
+            let parts = choice.parts.iter().filter(limits);
+            if seen.insert(Vec::from_iter(parts.map(|part| ptr::from_ref(*part)))) {
+                choices.push(choice);
+            }
+            if choices.len() > MAX_CHOICES {
+                return Vec::new();
+            }
+        }
+        choices
+    }
+
+    /// A sentence for a union whose variants each require fields of their own.
+    pub fn alternative_requirements(&self) -> Option<String> {
+        let variants = self.unions.first().filter(|variants| variants.len() <= 8)?;
+        let common = self.required();
+        let own = |variant| {
+            Vec::from_iter(
+                self.with(&[variant])
+                    .required()
+                    .difference(&common)
+                    .copied(),
+            )
+            .join(" + ")
+        };
+        let sets: IndexSet<_> = variants.iter().map(own).collect();
+        (sets.len() > 1 && !sets.contains(""))
+            .then(|| format!("Needs one of: {}.", Vec::from_iter(sets).join("; ")))
+    }
+
     /// Equal for two shapes that are made of the same schemas, however they were reached.
     pub fn identity(&self) -> Vec<usize> {
         let nested = ["properties", "items", "additionalProperties"];
@@ -189,7 +226,11 @@ impl<'a> Shape<'a> {
             .parts
             .iter()
             .filter(|part| nested.iter().any(|k| part.contains_key(*k)));
-        let unions = self.unions.iter().map(|variants| variants.as_ptr().addr());
+        // The address of a list is also that of its first variant.
+        let unions = self
+            .unions
+            .iter()
+            .map(|variants| variants.as_ptr().addr() + 1);
         parts
             .map(|part| ptr::from_ref(*part).addr())
             .chain(unions)
