@@ -148,6 +148,7 @@ def independent_validator(api):
     return OpenAPI.from_dict(document, Config(spec_validator_cls=None)).request_validator
 
 
+@pytest.mark.filterwarnings("ignore:.* parameter is deprecated")
 @pytest.mark.parametrize("api", VALIDATED, indirect=True)
 def test_an_independent_validator_accepts_the_requests(api):
     validator = independent_validator(api)

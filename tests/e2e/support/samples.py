@@ -28,7 +28,7 @@ WORDED = {
     "exclusiveMaximum": r"Less than (\S+)\.(?: |$)",
     "multipleOf": r"A multiple of (\S+)\.(?: |$)",
 }
-NOT_SHOWN = re.compile("Recursive:|fields are left out")
+NOT_SHOWN = re.compile("Recursive:|are left out here")
 # Optional members are filled in down to this depth.
 DEPTH = 3
 ATTEMPTS = 30
@@ -80,7 +80,13 @@ class _Sampler:
         raise AssertionError(f"found no arguments for the schema: {problem}")
 
     def any(self, schema: Any, depth: int) -> Any:
-        schema = self.flattened(schema)
+        # Where one branch of a union is not shown, another may be.
+        for _ in schema.get("anyOf", []) if isinstance(schema, dict) else []:
+            with suppress(_NotShown):
+                return self.of(self.flattened(schema), depth)
+        return self.of(self.flattened(schema), depth)
+
+    def of(self, schema: dict[str, Any], depth: int) -> Any:
         if "const" in schema:
             return schema["const"]
         if "enum" in schema:
