@@ -1,26 +1,28 @@
 //! The loop of one term as leader: take in events, then reconcile the namespaces that they touch.
 
+mod intake;
+
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, HashSet},
     convert::Infallible,
     sync::Arc,
     time::Duration,
 };
 
 use futures_util::{FutureExt, StreamExt};
-use k8s_openapi::api::core::v1::Secret;
-use kube::{Client, ResourceExt};
+use kube::Client;
 use tokio::{sync::mpsc, time::MissedTickBehavior};
-use toolgate_pool::{Change, Workers, version};
+use toolgate_pool::Workers;
 
 use crate::{
     Settings,
     claims::Claims,
-    event::{self, Event, Scope},
-    jobs::{Jobs, Key},
+    event::{self, Event},
+    extent::Extent,
+    jobs::Jobs,
     metrics,
-    object::{Input, Kind, Metadata, Object},
-    pool::{News, Pool},
+    object::Kind,
+    pool::Pool,
     reading::Library,
     reconcile::reconcile,
     tenant::Tenant,
@@ -43,7 +45,8 @@ pub struct Cluster {
 pub struct Controller {
     cluster: Cluster,
     tenants: BTreeMap<String, Tenant>,
-    dirty: BTreeSet<String>,
+    /// What the next passes look at, by namespace.
+    dirty: BTreeMap<String, Extent>,
 }
 
 impl Controller {
@@ -112,7 +115,7 @@ impl Controller {
         Self {
             cluster,
             tenants: BTreeMap::new(),
-            dirty: BTreeSet::new(),
+            dirty: BTreeMap::new(),
         }
     }
 
@@ -132,10 +135,10 @@ impl Controller {
     }
 
     fn reconcile(&mut self) {
-        for namespace in std::mem::take(&mut self.dirty) {
+        for (namespace, extent) in std::mem::take(&mut self.dirty) {
             let _timer = metrics::RECONCILES.start_timer();
             let mut tenant = self.tenants.remove(&namespace).unwrap_or_default();
-            let freed_a_url = reconcile(&mut self.cluster, &namespace, &mut tenant);
+            let freed_a_url = reconcile(&mut self.cluster, &namespace, &mut tenant, extent);
             if !tenant.is_empty() {
                 self.tenants.insert(namespace, tenant);
             }
@@ -178,189 +181,4 @@ impl Controller {
             }
         }
     }
-
-    fn end_job(&mut self, key: Key, events: Vec<Event>) {
-        events.into_iter().for_each(|event| self.handle(event));
-        if key.namespace.is_empty() {
-            self.touch_waiting();
-        }
-        self.dirty.insert(key.namespace);
-    }
-
-    fn handle(&mut self, event: Event) {
-        match event {
-            Event::Resource(kind, scope, change) => self.resource(kind, &scope, change),
-            Event::Written(kind, object) => {
-                let tenant = self.touch(object.namespace());
-                // It must not bring back a resource that has been deleted since.
-                if tenant.tracked.of(kind).contains_key(&object.name_any()) {
-                    tenant.apply(kind, object);
-                }
-            }
-            Event::Input(input, scope, change) => self.input(input, &scope, change),
-            Event::Fetched(input, at, data) => {
-                self.touch(Some(at.namespace.clone()))
-                    .fetched(input, &at, data);
-            }
-            Event::Stored(pool, change) => self.stored(pool, change),
-            Event::Proxy(pool, change) => match self.cluster.pools[pool].hear(change) {
-                News::None => {}
-                News::Progress => self.touch_waiting(),
-                News::Membership => self.touch_all(),
-            },
-            Event::Read(progress) => {
-                let tenant = self.touch(Some(progress.namespace.clone()));
-                if let Some(reading) = tenant.readings.get_mut(&progress.service) {
-                    reading.hear(progress);
-                }
-            }
-            Event::Compiled(compiled) => {
-                let tenant = self.touch(Some(compiled.bundle.namespace.clone()));
-                if tenant
-                    .resources
-                    .plans
-                    .contains_key(&compiled.bundle.plan_name)
-                {
-                    tenant
-                        .compiled
-                        .insert(compiled.bundle.plan_name.clone(), compiled);
-                }
-            }
-        }
-    }
-
-    fn resource(&mut self, kind: Kind, scope: &Scope, change: Change<Object>) {
-        match change {
-            Change::Listed(objects) => {
-                let listed = names(&objects);
-                for (namespace, tenant) in in_scope(&mut self.tenants, scope) {
-                    let mut known: Vec<_> = tenant.tracked.of(kind).keys().cloned().collect();
-                    known.retain(|name| !listed.contains(&(namespace.as_str(), name.as_str())));
-                    known.iter().for_each(|name| tenant.remove(kind, name));
-                    // After a restore from backup, versions go backwards.
-                    tenant
-                        .tracked
-                        .of_mut(kind)
-                        .values_mut()
-                        .for_each(|known| known.version = 0);
-                }
-                objects
-                    .into_iter()
-                    .for_each(|object| self.touch(object.namespace()).apply(kind, object));
-                self.touch_all();
-            }
-            Change::Applied(object) => self.touch(object.namespace()).apply(kind, object),
-            Change::Deleted(object) => self
-                .touch(object.namespace())
-                .remove(kind, &object.name_any()),
-            Change::Interrupted => {}
-        }
-    }
-
-    fn input(&mut self, input: Input, scope: &Scope, change: Change<Metadata>) {
-        match change {
-            Change::Listed(objects) => {
-                let listed = names(&objects);
-                for (namespace, tenant) in in_scope(&mut self.tenants, scope) {
-                    let mut known: Vec<_> = tenant.inputs.keys().cloned().collect();
-                    known.retain(|(i, name)| {
-                        *i == input && !listed.contains(&(namespace.as_str(), name.as_str()))
-                    });
-                    known
-                        .iter()
-                        .for_each(|(_, name)| tenant.remove_input(input, name));
-                }
-                for object in objects {
-                    self.touch(object.namespace()).note(input, &object.metadata);
-                }
-                self.touch_all();
-            }
-            Change::Applied(object) => {
-                let namespace = object.namespace().unwrap_or_default();
-                if self
-                    .tenants
-                    .entry(namespace.clone())
-                    .or_default()
-                    .note(input, &object.metadata)
-                {
-                    self.dirty.insert(namespace);
-                }
-            }
-            Change::Deleted(object) => self
-                .touch(object.namespace())
-                .remove_input(input, &object.name_any()),
-            Change::Interrupted => {}
-        }
-    }
-
-    fn stored(&mut self, pool: usize, change: Change<Secret>) {
-        let store = &mut self.cluster.pools[pool].store;
-        let (name, is_deletion) = match &change {
-            Change::Listed(_) => {
-                store.apply(change);
-                self.dirty.extend(
-                    store
-                        .records()
-                        .values()
-                        .map(|r| r.envelope.namespace.clone()),
-                );
-                return self.touch_all();
-            }
-            Change::Applied(secret)
-                if store.version_of(&secret.name_any()) < Some(version(&secret.metadata)) =>
-            {
-                (secret.name_any(), false)
-            }
-            Change::Deleted(secret) => (secret.name_any(), true),
-            Change::Applied(_) | Change::Interrupted => return,
-        };
-        let before = store.record_in(&name).cloned();
-        store.apply(change);
-        let records: Vec<_> = before
-            .into_iter()
-            .chain(store.record_in(&name).cloned())
-            .collect();
-        self.dirty.extend(
-            records
-                .iter()
-                .map(|record| record.envelope.namespace.clone()),
-        );
-        match (records.is_empty(), is_deletion) {
-            (true, true) => self.touch_all(),
-            (true, false) => self.touch_waiting(),
-            (false, _) => {}
-        }
-    }
-
-    fn touch(&mut self, namespace: Option<String>) -> &mut Tenant {
-        let namespace = namespace.unwrap_or_default();
-        self.dirty.insert(namespace.clone());
-        self.tenants.entry(namespace).or_default()
-    }
-
-    fn touch_waiting(&mut self) {
-        let waiting = self.tenants.iter().filter(|(_, tenant)| tenant.waits);
-        self.dirty
-            .extend(waiting.map(|(namespace, _)| namespace.clone()));
-    }
-
-    fn touch_all(&mut self) {
-        self.dirty.extend(self.tenants.keys().cloned());
-    }
-}
-
-fn names<const M: bool>(objects: &[Object<M>]) -> HashSet<(&str, &str)> {
-    let metadata = objects.iter().map(|object| &object.metadata);
-    metadata
-        .filter_map(|at| at.namespace.as_deref().zip(at.name.as_deref()))
-        .collect()
-}
-
-fn in_scope<'a>(
-    tenants: &'a mut BTreeMap<String, Tenant>,
-    scope: &Scope,
-) -> impl Iterator<Item = (&'a String, &'a mut Tenant)> {
-    tenants
-        .iter_mut()
-        .filter(move |(namespace, _)| scope.as_ref().is_none_or(|only| only == *namespace))
 }

@@ -7,7 +7,7 @@ use futures_util::{
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Secret};
 use kube::{Api, Client, api::ApiResource, runtime::watcher::Config};
 use toolgate_catalog::{Data, POOL_SECRET_TYPE};
-use toolgate_pool::{Change, PROXY_LEASES, Store, watch};
+use toolgate_pool::{Change, PROXY_LEASES, Store, watch, watch_if_defined};
 
 use crate::{
     Settings,
@@ -26,11 +26,14 @@ pub enum Event {
     Input(Input, Scope, Change<Metadata>),
     /// The values of a Secret or ConfigMap.
     Fetched(Input, Fetch, Data),
+    /// One of reShapr's ToolsOutputFilters. Plans apply those without naming them, so ignoring one
+    /// would serve what it is meant to hide.
+    Filter(Scope, Change<Object>),
     /// The number is the position of the pool in the configuration.
     Stored(usize, Change<Secret>),
     Proxy(usize, Change<Lease>),
     Read(Progress),
-    Compiled(Compiled),
+    Compiled(Box<Compiled>),
 }
 
 pub struct Fetch {
@@ -45,6 +48,7 @@ impl Event {
             self,
             Self::Resource(.., Change::Listed(_))
                 | Self::Input(.., Change::Listed(_))
+                | Self::Filter(_, Change::Listed(_))
                 | Self::Stored(_, Change::Listed(_))
                 | Self::Proxy(_, Change::Listed(_))
         )
@@ -73,6 +77,13 @@ pub fn watches(
                     .boxed(),
             );
         }
+        let filters = watch_if_defined(api(client, scope, &filters_resource()));
+        let within = scope.clone();
+        all.push(
+            filters
+                .map(move |change| Event::Filter(within.clone(), change))
+                .boxed(),
+        );
         for input in Input::ALL {
             let config = match input {
                 // A Secret that was written for proxies does not exist for references.
@@ -109,6 +120,14 @@ pub fn watches(
     numbered
         .map(|(number, events)| events.map(move |event| (number, event)).boxed())
         .collect()
+}
+
+fn filters_resource() -> ApiResource {
+    ApiResource {
+        kind: "ToolsOutputFilters".into(),
+        plural: "toolsoutputfilters".into(),
+        ..Kind::Service.resource()
+    }
 }
 
 fn api<const M: bool>(client: &Client, scope: &Scope, resource: &ApiResource) -> Api<Object<M>> {

@@ -15,6 +15,7 @@ mod claims;
 mod config;
 mod controller;
 mod event;
+mod extent;
 mod jobs;
 mod leader;
 mod metrics;

@@ -145,7 +145,11 @@ impl Pool {
         envelope: &Envelope,
         bundle: Option<&Bundle>,
     ) -> Result<Option<u64>, String> {
-        let key = Key::new(Work::Bundle(self.index), &envelope.namespace, id);
+        let key = Key::new(
+            Work::Bundle(self.index),
+            &envelope.namespace,
+            &envelope.name,
+        );
         let wanted = |record: &Record| record.envelope == *envelope && record.holds(bundle);
         match self.store.records().get(id) {
             Some(record) if wanted(record) && !jobs.is_busy(&key) => Ok(Some(record.version)),
@@ -156,9 +160,14 @@ impl Pool {
         }
     }
 
-    pub fn remove_record(&self, jobs: &mut Jobs, namespace: &str, id: &str) {
-        let key = Key::new(Work::Bundle(self.index), namespace, id);
-        jobs.request(key, || self.delete(&Record::secret_name(id)));
+    pub fn remove_record(&self, jobs: &mut Jobs, id: &str) {
+        if let Some(record) = self.store.records().get(id) {
+            let Envelope {
+                namespace, name, ..
+            } = &record.envelope;
+            let key = Key::new(Work::Bundle(self.index), namespace, name);
+            jobs.request(key, || self.delete(&Record::secret_name(id)));
+        }
     }
 
     /// Deletes the Leases that have expired and the descriptions that nothing uses.

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     panic::AssertUnwindSafe,
-    sync::{Arc, LazyLock, Mutex, PoisonError, Weak},
+    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak},
     time::Duration,
 };
 
@@ -21,6 +21,8 @@ use crate::metrics;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// What one namespace's descriptions may add up to: all tenants share the proxies' memory.
+const MAX_NAMESPACE_BYTES: usize = 128 << 20;
 
 /// Parsing a large description takes seconds, in the middle of reading it. On threads of its own,
 /// that delays no watch and no write, and only a few are in memory as trees at once.
@@ -34,6 +36,8 @@ static READERS: LazyLock<Runtime> = LazyLock::new(|| {
 pub struct Loaded {
     pub api: Arc<Api>,
     pub packed: PackedDescription,
+    /// Its size as compact JSON.
+    bytes: usize,
 }
 
 #[derive(Clone)]
@@ -95,12 +99,15 @@ impl Reading {
     }
 }
 
+/// The descriptions of each namespace, by digest.
+type Shelves = HashMap<String, HashMap<String, Weak<Loaded>>>;
+
 /// Starts the tasks, and shares what they compile between Services.
 #[derive(Clone)]
 pub struct Library {
     place: Place,
     progress: UnboundedSender<Progress>,
-    by_digest: Arc<Mutex<HashMap<String, Weak<Loaded>>>>,
+    shelves: Arc<Mutex<Shelves>>,
 }
 
 impl Library {
@@ -108,17 +115,23 @@ impl Library {
         Self {
             place: Place::Cluster { allow_loopback },
             progress,
-            by_digest: Arc::default(),
+            shelves: Arc::default(),
         }
     }
 
     /// Starts from the description that proxies are serving.
     pub fn restore(&self, namespace: &str, service: &str, stored: PackedDescription) -> Reading {
         let (library, report) = (self.clone(), self.reporter(namespace, service));
+        let namespace = namespace.to_owned();
         let restore = async move {
-            report(
-                guarded(async { library.load(&stored.unpack().map_err(Failure::lasting)?) }).await,
-            );
+            let load = async {
+                library.load(
+                    &namespace,
+                    &stored.unpack().map_err(Failure::lasting)?,
+                    usize::MAX,
+                )
+            };
+            report(guarded(load).await);
         };
         Reading {
             restorer: Some(Task::new(READERS.spawn(restore))),
@@ -127,24 +140,35 @@ impl Library {
     }
 
     /// Reads `source` from now on. Any edit of the Service has it read again at once.
-    pub fn follow(&self, reading: &mut Reading, at: (&str, &str), source: Source, generation: i64) {
+    pub fn follow(
+        &self,
+        reading: &mut Reading,
+        (namespace, service): (&str, &str),
+        source: Source,
+        generation: i64,
+    ) {
         match &reading.reader {
             Some((known, since, _)) if *known == source && *since == generation => return,
             Some(_) => reading.stop(),
             None => {}
         }
-        let task = self
-            .clone()
-            .keep_reading(source.clone(), self.reporter(at.0, at.1));
+        let task = self.clone().keep_reading(
+            namespace.to_owned(),
+            source.clone(),
+            self.reporter(namespace, service),
+        );
         reading.reader = Some((source, generation, Task::new(READERS.spawn(task))));
     }
 
     /// Forgets the digests that no Service has any more.
     pub fn tidy(&self) {
-        self.shared().retain(|_, loaded| loaded.strong_count() > 0);
+        self.shelves().retain(|_, shelf| {
+            shelf.retain(|_, loaded| loaded.strong_count() > 0);
+            !shelf.is_empty()
+        });
     }
 
-    async fn keep_reading(self, source: Source, report: impl Fn(Outcome)) {
+    async fn keep_reading(self, namespace: String, source: Source, report: impl Fn(Outcome)) {
         let mut reader = Reader::new(self.place.clone());
         let interval = match &source {
             Source::Url { interval, .. } => Some(*interval),
@@ -152,7 +176,14 @@ impl Library {
         };
         let mut retry = FIRST_RETRY;
         loop {
-            let outcome = guarded(async { self.load(&reader.read(&source).await?) }).await;
+            let load = async {
+                self.load(
+                    &namespace,
+                    &reader.read(&source).await?,
+                    MAX_NAMESPACE_BYTES,
+                )
+            };
+            let outcome = guarded(load).await;
             metrics::READS
                 .with_label_values(&[metrics::outcome(&outcome)])
                 .inc();
@@ -175,24 +206,53 @@ impl Library {
         }
     }
 
-    fn load(&self, description: &Description) -> Outcome {
+    /// `allowance` is what the namespace's descriptions may add up to, with this one.
+    fn load(&self, namespace: &str, description: &Description, allowance: usize) -> Outcome {
         let digest = description.digest();
-        if let Some(loaded) = self.shared().get(&digest).and_then(Weak::upgrade) {
-            return Ok(loaded);
+        let known = self
+            .shelves()
+            .values()
+            .find_map(|shelf| shelf.get(&digest)?.upgrade());
+        let loaded = match known {
+            Some(loaded) => loaded,
+            None => {
+                let api = Api::compile(description).map_err(|e| Failure::lasting(e.to_string()))?;
+                let packed = PackedDescription::new(description);
+                Arc::new(Loaded {
+                    api: Arc::new(api),
+                    packed,
+                    bytes: description.to_bytes().len(),
+                })
+            }
+        };
+        let mut shelves = self.shelves();
+        let shelf = shelves.entry(namespace.to_owned()).or_default();
+        if shelf
+            .get(&digest)
+            .is_none_or(|shelved| shelved.strong_count() == 0)
+        {
+            let held: usize = shelf
+                .values()
+                .filter_map(Weak::upgrade)
+                .map(|other| other.bytes)
+                .sum();
+            if held + loaded.bytes > allowance {
+                let cause = format!(
+                    "the descriptions of this namespace would add up to more than {} MiB; delete a Service",
+                    allowance >> 20
+                );
+                return Err(Failure {
+                    cause,
+                    may_pass: true,
+                });
+            }
+            shelf.insert(digest, Arc::downgrade(&loaded));
         }
-        let api = Api::compile(description).map_err(|error| Failure::lasting(error.to_string()))?;
-        let loaded = Arc::new(Loaded {
-            api: Arc::new(api),
-            packed: PackedDescription::new(description),
-        });
-        self.shared().insert(digest, Arc::downgrade(&loaded));
         Ok(loaded)
     }
 
-    fn shared(&self) -> std::sync::MutexGuard<'_, HashMap<String, Weak<Loaded>>> {
-        self.by_digest
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+    fn shelves(&self) -> MutexGuard<'_, Shelves> {
+        self.shelves.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn reporter(&self, namespace: &str, service: &str) -> impl Fn(Outcome) + use<> {
@@ -242,5 +302,31 @@ impl From<toolgate_sources::Error> for Failure {
             may_pass: error.may_pass(),
             cause: error.to_string(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_namespace_has_an_allowance_of_its_own() {
+        let library = Library::new(false, tokio::sync::mpsc::unbounded_channel().0);
+        let read = async |path: &str| {
+            let text = format!("{{openapi: 3.1.0, paths: {{/{path}: {{get: {{}}}}}}}}");
+            Reader::new(library.place.clone())
+                .read(&Source::Inline(text))
+                .await
+                .unwrap()
+        };
+        let (a, b) = (read("a").await, read("b").await);
+        let load =
+            |namespace, description| library.load(namespace, description, a.to_bytes().len());
+        let first = load("shop", &a).ok().unwrap();
+        assert!(load("shop", &a).is_ok_and(|again| Arc::ptr_eq(&first, &again)));
+        assert!(load("shop", &b).is_err_and(|failure| failure.may_pass));
+        assert!(load("bank", &b).is_ok());
+        drop(first);
+        assert!(load("shop", &b).is_ok());
     }
 }

@@ -7,12 +7,13 @@ mod publish;
 mod references;
 mod services;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use toolgate_catalog::Resolver;
 
 use crate::{
     controller::Cluster,
+    extent::Extent,
     object::Kind,
     status::{self, Details, State, Verdict},
     tenant::{Statuses, Tenant},
@@ -25,13 +26,23 @@ struct Pass<'a> {
     resources: &'a toolgate_catalog::Namespace,
     resolver: Resolver<'a>,
     tracked: &'a mut Statuses,
+    filters: &'a BTreeMap<String, String>,
+    extent: Extent,
+    /// What the next pass has to look at again.
+    waiting: &'a mut Extent,
     /// What the Expositions that are on their way to proxies are made of. A SecretSource is here
     /// by the names of its entries.
     rolling_out: HashSet<(Kind, &'a str)>,
 }
 
 /// Starts whatever the namespace needs, and says whether it has given up a shared URL.
-pub fn reconcile(cluster: &mut Cluster, namespace: &str, tenant: &mut Tenant) -> bool {
+pub fn reconcile(
+    cluster: &mut Cluster,
+    namespace: &str,
+    tenant: &mut Tenant,
+    extent: Extent,
+) -> bool {
+    tenant.waiting.add(extent);
     if !inputs::load(cluster, namespace, tenant) {
         return false;
     }
@@ -41,12 +52,14 @@ pub fn reconcile(cluster: &mut Cluster, namespace: &str, tenant: &mut Tenant) ->
         resources: &tenant.resources,
         resolver: Resolver::new(&tenant.resources),
         tracked: &mut tenant.tracked,
+        filters: &tenant.filters,
+        extent: std::mem::take(&mut tenant.waiting),
+        waiting: &mut tenant.waiting,
         rolling_out: HashSet::new(),
     };
     let services = pass.services(&mut tenant.readings);
     let plans = pass.plans(&services, &tenant.compiled);
-    let outcome = pass.expositions(&services, &plans);
-    tenant.waits = outcome.waits;
+    let claimed = pass.expositions(&services, &plans);
 
     for (name, plan) in plans {
         pass.report_after_rollout(Kind::ConfigurationPlan, name, [name], plan.verdict);
@@ -54,10 +67,13 @@ pub fn reconcile(cluster: &mut Cluster, namespace: &str, tenant: &mut Tenant) ->
     for (name, service) in services.by_name {
         pass.report_after_rollout(Kind::Service, name, [name], service.verdict);
     }
+    if !pass.extent.is_whole() {
+        return false;
+    }
     pass.gateway_groups();
     pass.secret_sources();
     pass.malformed();
-    outcome.freed_a_url
+    pass.sweep(&claimed)
 }
 
 impl<'a> Pass<'a> {
@@ -84,6 +100,9 @@ impl<'a> Pass<'a> {
         {
             let message = "waiting for proxies to serve the Expositions that use it";
             verdict.health = State::Working.because("RollingOut", message);
+            if matches!(kind, Kind::GatewayGroup | Kind::SecretSource) {
+                self.waiting.add(Extent::Whole);
+            }
         }
         self.report(kind, name, &verdict);
     }

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::de::DeserializeOwned;
-use toolgate_catalog::{Data, Namespace};
+use toolgate_catalog::{Data, Namespace, service_name};
 use toolgate_crds::{ConfigurationPlan, Exposition, GatewayGroup, SecretSource, Service};
 use toolgate_pool::version;
 
 use crate::{
     event::Fetch,
+    extent::Extent,
     object::{Input, Kind, Object},
     reading::Reading,
     reconcile::Compiled,
@@ -28,8 +29,10 @@ pub struct Tenant {
     pub readings: HashMap<String, Reading>,
     /// By the name of the plan.
     pub compiled: HashMap<String, Compiled>,
-    /// Whether an Exposition waits for a pool or its proxies.
-    pub waits: bool,
+    /// The Service that each of reShapr's ToolsOutputFilters is for, by the name of the filter.
+    pub filters: BTreeMap<String, String>,
+    /// What waits for a pool or its proxies.
+    pub waiting: Extent,
 }
 
 #[derive(Default)]
@@ -54,7 +57,21 @@ pub struct InputState {
 
 impl Tenant {
     pub fn is_empty(&self) -> bool {
-        self.inputs.is_empty() && self.tracked.0.iter().all(BTreeMap::is_empty)
+        self.inputs.is_empty()
+            && self.filters.is_empty()
+            && self.tracked.0.iter().all(BTreeMap::is_empty)
+    }
+
+    /// The name of the Service that a resource is, or leads to.
+    pub fn service_behind(&self, kind: Kind, name: &str) -> Option<&str> {
+        let all = &self.resources;
+        let plan = match kind {
+            Kind::Service => return all.services.get(name).map(service_name),
+            Kind::ConfigurationPlan => name,
+            Kind::Exposition => &all.expositions.get(name)?.spec.configuration_plan,
+            Kind::GatewayGroup | Kind::SecretSource => return None,
+        };
+        Some(&all.plans.get(plan)?.spec.service.name)
     }
 
     /// Takes in a resource, unless a later version of it is known.

@@ -1,6 +1,6 @@
 {{- define "toolgate.rules.tenant" }}
 - apiGroups: [reshapr.io]
-  resources: [services, configurationplans, expositions, gatewaygroups, secretsources]
+  resources: [services, configurationplans, expositions, gatewaygroups, secretsources, toolsoutputfilters]
   verbs: [list, watch]
 - apiGroups: [reshapr.io]
   resources: [services/status, configurationplans/status, expositions/status, gatewaygroups/status, secretsources/status]

@@ -25,5 +25,5 @@ pub use keys::KeyRing;
 pub use lease::{PROXY_LEASES, Report, announce, process_name};
 pub use record::{Content, Envelope, Record};
 pub use store::Store;
-pub use watch::{Change, version, watch};
+pub use watch::{Change, version, watch, watch_if_defined};
 pub use workers::Workers;

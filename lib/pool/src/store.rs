@@ -63,6 +63,13 @@ impl Store {
         &self.records
     }
 
+    /// The records of one tenant, each with its id.
+    pub fn records_of(&self, namespace: &str) -> impl Iterator<Item = (&String, &Arc<Record>)> {
+        self.records
+            .iter()
+            .filter(move |(_, record)| record.envelope.namespace == namespace)
+    }
+
     /// The record that a Secret of this name holds.
     pub fn record_in(&self, secret: &str) -> Option<&Arc<Record>> {
         self.records.get(secret.strip_prefix(record::PREFIX)?)

@@ -1,12 +1,12 @@
 //! A watch that never ends, and gives each list in one piece.
 
-use std::{fmt::Debug, mem, time::Duration};
+use std::{fmt::Debug, time::Duration};
 
 use futures_util::{Stream, StreamExt, stream};
 use kube::{
     Api, Resource,
     api::ObjectMeta,
-    runtime::watcher::{Config, Event, watcher},
+    runtime::watcher::{Config, Error, Event, watcher},
 };
 use serde::de::DeserializeOwned;
 
@@ -24,37 +24,68 @@ pub enum Change<K> {
     Interrupted,
 }
 
-pub fn watch<K>(api: Api<K>, config: Config) -> impl Stream<Item = Change<K>> + Send
-where
-    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
-{
+pub trait Watched: Resource + Clone + Debug + DeserializeOwned + Send + 'static {}
+
+impl<K: Resource + Clone + Debug + DeserializeOwned + Send + 'static> Watched for K {}
+
+pub fn watch<K: Watched>(api: Api<K>, config: Config) -> impl Stream<Item = Change<K>> + Send {
+    changes(api, config, false)
+}
+
+/// For a kind whose CRD the cluster may lack. It then has no objects of that kind.
+pub fn watch_if_defined<K: Watched>(api: Api<K>) -> impl Stream<Item = Change<K>> + Send {
+    changes(api, Config::default(), true)
+}
+
+fn changes<K: Watched>(
+    api: Api<K>,
+    config: Config,
+    optional: bool,
+) -> impl Stream<Item = Change<K>> + Send {
     let path = api.resource_url().to_owned();
-    let events =
-        watcher(api, config.timeout(WATCH_SECONDS)).map(|event| event.map(|e| e.modify(trim)));
+    let events = watcher(api, config.timeout(WATCH_SECONDS));
+    let events = events
+        .map(|event| event.map(|event| event.modify(trim)))
+        .boxed();
     stream::unfold(
-        (events.boxed(), path, None),
-        |(mut events, path, mut pause)| async move {
+        (events, path, None),
+        move |(mut events, path, pause)| async move {
             if let Some(pause) = pause {
                 tokio::time::sleep(pause).await;
             }
+            let longer = pause.map_or(FIRST_PAUSE, |last: Duration| LONGEST_PAUSE.min(last * 2));
             let mut listed = Vec::new();
-            let change = loop {
+            let (change, pause) = loop {
                 match events.next().await? {
                     Ok(Event::Init) => listed.clear(),
                     Ok(Event::InitApply(object)) => listed.push(object),
-                    Ok(Event::InitDone) => break Change::Listed(mem::take(&mut listed)),
-                    Ok(Event::Apply(object)) => break Change::Applied(object),
-                    Ok(Event::Delete(object)) => break Change::Deleted(object),
+                    Ok(Event::InitDone) => break (Change::Listed(listed), None),
+                    Ok(Event::Apply(object)) => break (Change::Applied(object), None),
+                    Ok(Event::Delete(object)) => break (Change::Deleted(object), None),
+                    Err(error) if optional && is_undefined(&error) => {
+                        break (Change::Listed(Vec::new()), Some(longer));
+                    }
                     Err(error) => {
-                        tracing::warn!("cannot watch {path}: {error}");
-                        break Change::Interrupted;
+                        let hint = if is_undefined(&error) {
+                            "; install the CRDs"
+                        } else {
+                            ""
+                        };
+                        tracing::warn!("cannot watch {path}: {error}{hint}");
+                        break (Change::Interrupted, Some(longer));
                     }
                 }
             };
-            pause = matches!(change, Change::Interrupted)
-                .then(|| pause.map_or(FIRST_PAUSE, |last: Duration| LONGEST_PAUSE.min(last * 2)));
             Some((change, (events, path, pause)))
         },
+    )
+}
+
+fn is_undefined(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::InitialListFailed(kube::Error::Api(status))
+            | Error::WatchStartFailed(kube::Error::Api(status)) if status.code == 404
     )
 }
 

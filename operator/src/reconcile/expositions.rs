@@ -1,7 +1,5 @@
 //! Where each Exposition is served, and whether it is.
 
-use std::collections::HashSet;
-
 use toolgate_catalog::{requested_organization, resource_id};
 use toolgate_crds::{Exposition, ExpositionStatus, ORGANIZATION_ANNOTATION, SkippedOperation};
 use toolgate_pool::Envelope;
@@ -14,16 +12,13 @@ use super::{
     services::Services,
 };
 use crate::{
+    controller::Cluster,
+    extent::Extent,
     object::Kind,
     status::{Details, Health, Notice, State, Verdict, clip},
 };
 
 const MAX_SKIPPED: usize = 20;
-
-pub struct Outcome {
-    pub waits: bool,
-    pub freed_a_url: bool,
-}
 
 /// What is found out about one Exposition on the way to its health.
 #[derive(Default)]
@@ -38,26 +33,40 @@ struct Findings {
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn expositions(&mut self, services: &Services, plans: &Plans<'a>) -> Outcome {
-        let (mut kept, mut claimed, mut waits) = (HashSet::new(), Vec::new(), false);
+    /// Gives the envelopes of those whose URLs are in an organization that namespaces may share.
+    pub(super) fn expositions(&mut self, services: &Services, plans: &Plans<'a>) -> Vec<Envelope> {
+        let mut claimed = Vec::new();
         for (name, exposition) in &self.resources.expositions {
+            let plan = exposition.spec.configuration_plan.as_str();
+            if !self.extent.is_whole() && !plans.contains_key(plan) {
+                continue;
+            }
             let mut found = Findings {
                 id: resource_id(self.namespace, name),
                 ..Findings::default()
             };
             let served = self.serve(name, exposition, services, plans, &mut found);
             let mut health = served.unwrap_or_else(|refusal| refusal);
-            if health.state == State::Ready {
-                found
-                    .notices
-                    .iter()
-                    .for_each(|notice| health.message += &format!("; {}", notice.message));
+            for (index, pool) in self.cluster.pools.iter().enumerate() {
+                if !found.pools.contains(&index) {
+                    pool.remove_record(&mut self.cluster.jobs, &found.id);
+                }
             }
             if found.is_rolling_out {
                 self.hold_back_parts(exposition, plans);
             }
-            waits |= found.is_rolling_out || health.state == State::Failing;
-            kept.extend(found.pools.iter().map(|pool| (*pool, found.id.clone())));
+            if found.is_rolling_out || health.state == State::Failing {
+                self.waiting.add(Extent::service(
+                    &self.resources.plans[plan].spec.service.name,
+                ));
+            }
+            for notice in found
+                .notices
+                .iter()
+                .filter(|_| health.state == State::Ready)
+            {
+                health.message += &format!("; {}", notice.message);
+            }
             claimed.extend(found.claimed);
             found.status.exposition_id = Some(found.id);
             let details = Details::Exposition(Box::new(found.status));
@@ -71,29 +80,34 @@ impl<'a> Pass<'a> {
                 },
             );
         }
-        let cluster = &mut *self.cluster;
-        let mut published = Vec::new();
-        for (index, pool) in cluster.pools.iter().enumerate() {
-            let records = pool.store.records().iter();
-            for (id, record) in
-                records.filter(|(_, record)| record.envelope.namespace == self.namespace)
-            {
-                if !kept.contains(&(index, id.clone())) {
-                    pool.remove_record(&mut cluster.jobs, self.namespace, id);
-                }
-                if cluster
-                    .settings
-                    .config
-                    .is_mapped(&record.envelope.organization)
+        claimed
+    }
+
+    /// Removes the records of Expositions that are gone, and says whether a shared URL is free now.
+    pub(super) fn sweep(&mut self, claimed: &[Envelope]) -> bool {
+        let Cluster {
+            pools,
+            jobs,
+            claims,
+            settings,
+            ..
+        } = &mut *self.cluster;
+        let mut kept: Vec<_> = claimed.iter().collect();
+        for pool in pools.iter() {
+            for (id, record) in pool.store.records_of(self.namespace) {
+                if !self
+                    .resources
+                    .expositions
+                    .contains_key(&record.envelope.name)
                 {
-                    published.push(&record.envelope);
+                    pool.remove_record(jobs, id);
+                }
+                if settings.config.is_mapped(&record.envelope.organization) {
+                    kept.push(&record.envelope);
                 }
             }
         }
-        let freed_a_url = cluster
-            .claims
-            .keep_only(self.namespace, claimed.iter().chain(published));
-        Outcome { waits, freed_a_url }
+        claims.keep_only(self.namespace, kept.into_iter())
     }
 
     /// Publishes, closes or withdraws the Exposition. An error is why it cannot be published.

@@ -65,6 +65,9 @@ impl<'a> Pass<'a> {
     ) -> Plans<'a> {
         let mut plans = Plans::new();
         for (name, plan) in &self.resources.plans {
+            if !self.extent.covers(&plan.spec.service.name) {
+                continue;
+            }
             let service = self.resolver.service_of(plan, &services.descriptions).ok();
             let service = service.and_then(|service| service.metadata.name.as_deref());
             let (standing, health) = self.judge(plan, services, service, compiled.get(name));
@@ -96,6 +99,20 @@ impl<'a> Pass<'a> {
             return (
                 Standing::Broken,
                 State::Stalled.because("Invalid", error.to_string()),
+            );
+        }
+        if let Some((filter, _)) = self
+            .filters
+            .iter()
+            .find(|(_, name)| **name == plan.spec.service.name)
+        {
+            let message = format!(
+                "ToolsOutputFilters {filter} is for this Service, and this release cannot apply it; \
+         delete it if callers may see unfiltered answers"
+            );
+            return (
+                Standing::Broken,
+                State::Stalled.because("Unsupported", message),
             );
         }
         let service = service.map(|name| (name, &services.by_name[name]));
@@ -162,7 +179,7 @@ impl<'a> Pass<'a> {
                 self.cluster.jobs.compute(key, async move {
                     let copy = bundle.clone();
                     let summary = workers.run(move || compile(&copy, api)).await;
-                    Event::Compiled(Compiled { bundle, summary })
+                    Event::Compiled(Box::new(Compiled { bundle, summary }))
                 });
                 (
                     Standing::Pending,

@@ -35,6 +35,9 @@ impl<'a> Pass<'a> {
         let mut services = Services::default();
         let mut stored = None;
         for (name, service) in &self.resources.services {
+            if !self.extent.covers(service_name(service)) {
+                continue;
+            }
             let reading = readings.entry(name.clone()).or_insert_with(|| {
                 let stored = stored.get_or_insert_with(|| self.stored_descriptions());
                 match stored.remove(&self.tracked.of(Kind::Service)[name].uid) {
@@ -78,11 +81,7 @@ impl<'a> Pass<'a> {
     fn stored_descriptions(&self) -> HashMap<String, PackedDescription> {
         let mut found = Vec::new();
         for store in self.cluster.pools.iter().map(|pool| &pool.store) {
-            for record in store
-                .records()
-                .values()
-                .filter(|r| r.envelope.namespace == self.namespace)
-            {
+            for (_, record) in store.records_of(self.namespace) {
                 let packed = store.description(&record.envelope.description);
                 found.extend(packed.map(|packed| (record, packed)));
             }

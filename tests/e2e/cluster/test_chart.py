@@ -248,9 +248,10 @@ def test_the_plain_manifests_serve_the_example(cluster, backend):
     remove_crds(kube)
 
 
-def test_flux_builds_its_example():
+def test_flux_builds_its_example(cluster):
+    sync = "deploy/flux/sync.yaml"
+
     def build(name):
-        sync = "deploy/flux/sync.yaml"
         [kustomization] = [
             document
             for document in of_kind(objects((ROOT / sync).read_text()), "Kustomization")
@@ -263,6 +264,16 @@ def test_flux_builds_its_example():
     assert ROOT / release["spec"]["chart"]["spec"]["chart"] == CHART
     assert "https://mcp.example.com" in template(release["spec"]["values"])
     assert of_kind(build("weather"), "Exposition")[0]["metadata"]["namespace"] == "weather"
+
+    components = "--components=source-controller,kustomize-controller,helm-controller"
+    installation = objects(output("flux", "install", "--export", components))
+    examples = [release, *objects((ROOT / sync).read_text())]
+    kinds = {example["kind"] for example in examples}
+    crds = of_kind(installation, "CustomResourceDefinition")
+    crds = [crd for crd in crds if crd["spec"]["names"]["kind"] in kinds]
+    cluster.kube.apply([*of_kind(installation, "Namespace"), *crds], "--server-side")
+    cluster.kube.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    cluster.kube.apply(examples, "--dry-run=server")
 
 
 def test_the_argo_cd_example_points_at_the_chart():

@@ -5,6 +5,7 @@ import subprocess
 
 import yaml
 
+from support import manifests
 from support.cluster import (
     KINDS,
     condition,
@@ -87,18 +88,18 @@ def test_manifests_apply_unchanged_in_any_order(cluster, proxy, host, backend):
             assert set(proxy.client(f"/mcp/{path}").tools()) == {"get_a"}
 
 
-def loose_crd(kind):
+def loose_crd(kind, plural):
     """A CRD with reShapr's names, which takes any content."""
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     version = {"name": "v1alpha1", "served": True, "storage": True}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{kind.lower()}s.reshapr.io"},
+        "metadata": {"name": f"{plural}.reshapr.io"},
         "spec": {
             "group": "reshapr.io",
             "scope": "Namespaced",
-            "names": {"kind": kind, "plural": f"{kind.lower()}s"},
+            "names": {"kind": kind, "plural": plural},
             "versions": [
                 {**version, "schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}}
             ],
@@ -106,10 +107,31 @@ def loose_crd(kind):
     }
 
 
+def test_an_output_filter_that_cannot_be_applied_closes_its_service(cluster, proxy, backend):
+    for name in ["api", "other"]:
+        cluster.create(manifests.exposed(description("/a"), backend.url, name=name))
+        cluster.wait(name=name)
+    crd = loose_crd("ToolsOutputFilters", plural="toolsoutputfilters")
+    cluster.kube.apply([crd])
+    cluster.kube.kubectl("wait", "--for=condition=Established", "crd", crd["metadata"]["name"])
+    spec = {"service": {"name": "api"}, "filters": {"get_a": {"jsonRetain": ["/id"]}}}
+    cluster.kube.apply([manifests.resource("ToolsOutputFilters", "ids", spec, cluster.team)])
+
+    assert "ToolsOutputFilters ids" in cluster.wait(reason="Unsupported")["message"]
+    wait_for_status(cluster.client(proxy), 503)
+    cluster.wait(name="other")
+    cluster.kube.kubectl("delete", "crd", crd["metadata"]["name"])
+    wait_for_status(cluster.client(proxy), 200)
+
+
 def test_taking_over_a_cluster(cluster, toolgate, host, backend):
     kube = cluster.kube
     remove_crds(kube)
-    kube.apply([loose_crd(kind) for kind in KINDS], "--server-side", "--field-manager=reshapr")
+    kube.apply(
+        [loose_crd(kind, f"{kind.lower()}s") for kind in KINDS],
+        "--server-side",
+        "--field-manager=reshapr",
+    )
     wait_for_crds(kube)
     for document in resources(host, backend):
         kind = document["kind"]

@@ -62,16 +62,17 @@ def test_kubectl_apply_to_a_script_and_back_to_404(cluster, toolgate, backend, h
 
 def test_a_session_moves_between_proxies_and_outlives_a_key_rotation(cluster, proxy, backend):
     other = cluster.proxy()
-    cluster.create(manifests.exposed(description("/a"), backend.url, structuredOutput=True))
+    cluster.create(manifests.exposed(description("/a"), backend.url))
     cluster.wait(proxies=2)
     client = cluster.client(proxy, revision=WITH_SESSION)
     client.initialize()
-    # Now only the sealed session id says that the client can take structured content.
+    # Now only the sealed session id says that the client's revision has no batches.
     del client.headers["MCP-Protocol-Version"]
 
     def is_known_to(server):
         client.url = cluster.client(server).url
-        return "structuredContent" in client.call("get_a")
+        assert client.call("get_a").json() == {"ok": True}
+        return "has no batches" in client.post([client.prepare("ping")[0]]).text
 
     assert is_known_to(other)
 
@@ -138,8 +139,6 @@ def test_an_api_key_is_generated_and_deleting_it_makes_another(cluster, proxy, b
 @pytest.mark.parametrize(
     ("field", "value"),
     [
-        ("oauth2Configuration", {"authorizationServers": ["https://issuer.example"]}),
-        ("toolPolicies", [{"tools": ["*"], "access": False}]),
         ("workload", {"authorizer": "https://authorizer.example"}),
         ("artifacts", ["filter"]),
         ("oauth2", {"clientId": "a", "clientSecret": "b"}),
@@ -166,6 +165,31 @@ def test_a_deleted_resource_is_no_longer_served(cluster, proxy, backend, kind):
     cluster.delete(kind)
     wait_for_status(cluster.client(proxy), 404)
     assert f"no {kind}" in cluster.wait(reason="ReferenceNotFound")["message"]
+
+
+def test_references_can_be_pointed_elsewhere(cluster, proxy, backend):
+    for name in ["api", "other"]:
+        cluster.create(manifests.exposed(description(f"/{name}"), backend.url, name=name))
+        cluster.wait(name=name)
+    client = cluster.client(proxy)
+
+    cluster.edit("ConfigurationPlan", service={"name": "other"})
+    assert "spec.service" in cluster.wait(reason="Invalid")["message"]
+    cluster.edit("Exposition", service=None)
+    cluster.wait()
+    assert set(client.tools()) == {"get_other"}
+
+    cluster.edit("Exposition", configurationPlan="missing")
+    wait_for_status(client, 404)
+    cluster.edit("Exposition", configurationPlan="other")
+    cluster.wait()
+
+    cluster.patch("Service", {"spec": {"name": "renamed"}}, "other")
+    for name in ["api", "other"]:
+        wait_for_status(cluster.client(proxy, name), 404)
+    cluster.patch("Service", {"spec": {"name": "other"}}, "api")
+    cluster.wait()
+    assert set(client.tools()) == {"get_api"}
 
 
 def test_what_is_deleted_while_no_operator_runs_is_swept(cluster, backend):

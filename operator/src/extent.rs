@@ -1,0 +1,46 @@
+use std::collections::BTreeSet;
+
+/// The part of a namespace that a pass looks at, so that an edit costs the same among a thousand
+/// Expositions as among ten.
+#[derive(Debug)]
+pub enum Extent {
+    Whole,
+    /// The Services that plans know by these names, their plans, and those plans' Expositions.
+    Services(BTreeSet<String>),
+}
+
+impl Extent {
+    pub const NOTHING: Self = Self::Services(BTreeSet::new());
+
+    pub fn service(name: &str) -> Self {
+        Self::Services([name.to_owned()].into())
+    }
+
+    pub fn is_whole(&self) -> bool {
+        matches!(self, Self::Whole)
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        matches!(self, Self::Services(names) if names.is_empty())
+    }
+
+    pub fn covers(&self, service: &str) -> bool {
+        match self {
+            Self::Whole => true,
+            Self::Services(names) => names.contains(service),
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        match (&mut *self, other) {
+            (Self::Services(names), Self::Services(more)) => names.extend(more),
+            _ => *self = Self::Whole,
+        }
+    }
+}
+
+impl Default for Extent {
+    fn default() -> Self {
+        Self::NOTHING
+    }
+}
