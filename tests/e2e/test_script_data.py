@@ -5,6 +5,7 @@ import json
 from collections import Counter
 
 import pytest
+
 from support.backend import Reply
 from support.scripts import serve_shop
 

@@ -4,14 +4,17 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+
 from support import manifests
 from support.backend import Reply
 from support.client import Client, RpcError
 from support.paths import BINARY
 from support.process import Process
 from support.scripts import SHOP, serve_shop
+from support.streams import OpenRequest
 from support.waiting import eventually
 
 
@@ -51,6 +54,10 @@ def serve_under(command, toolgate, backend, **plan):
 
 def url_of(process):
     return process.wait_for(r"(http://\S+:\d+/mcp\S*)\s")[1]
+
+
+def count_threads(server):
+    return len(list(Path(f"/proc/{server.pid}/task").iterdir()))
 
 
 HOLDERS = [
@@ -261,19 +268,29 @@ def test_many_scripts_wait_without_threads_and_one_more_is_busy(toolgate, backen
     plan = {"backendTimeout": 30_000, "limits": {"timeoutMs": 30_000}}
     server = serve_shop(toolgate, backend, f"--max-runs={runs}", **plan)
     server.client().execute("1")
-    threads = len(os.listdir(f"/proc/{server.pid}/task"))
+    threads = count_threads(server)
     with ThreadPoolExecutor(runs) as pool:
         code = "api.get_items().content && {}"
         waiting = [pool.submit(server.client().execute, code.format(n)) for n in range(runs)]
         try:
             eventually(lambda: len(backend.requests) == runs)
-            assert len(os.listdir(f"/proc/{server.pid}/task")) < threads + 8
+            assert count_threads(server) < threads + 8
             assert "busy" in server.client().execute("1").error
             assert server.client().call("get_gift-cards").json() == {"ok": True}
         finally:
             release.set()
         assert [run.result().json() for run in waiting] == list(range(runs))
     assert server.client().execute("1").json() == 1
+
+
+def test_a_script_stops_when_its_caller_leaves(toolgate, backend):
+    client = serve_shop(toolgate, backend, "--max-runs=1", limits={"timeoutMs": 100_000}).client()
+    params = {"name": "execute_code", "arguments": {"code": "api.get_items(); for (;;) {}"}}
+    message, headers = client.prepare("tools/call", params)
+    with OpenRequest(client.url, headers, message):
+        eventually(lambda: backend.requests)
+        assert "busy" in client.execute("1").error
+    eventually(lambda: not client.execute("1").is_error)
 
 
 def test_scripts_run_and_are_contained_where_address_space_is_limited(toolgate, backend):

@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+
 from support import manifests
 from support.backend import Reply
 from support.client import RpcError

@@ -22,12 +22,15 @@ use logs::Logs;
 
 /// A script that has just started or waited runs for at least one whole tick.
 const FRESH_TICKS: u64 = 2;
+/// After this many waits it no longer does, or short sleeps would spare it from taking turns.
+const FRESH_STARTS: u32 = 32;
 
 pub struct State {
     script: Script,
     limits: Limits,
     exchange: SharedExchange,
     turn: Turn,
+    fresh_starts: u32,
     started: Instant,
     memory: Option<Memory>,
     peak_pages: u32,
@@ -71,6 +74,7 @@ impl<'a> Guest<'a> {
             limits,
             exchange,
             turn: lease.pacer.turn(),
+            fresh_starts: FRESH_STARTS,
             started: Instant::now(),
             memory: None,
             peak_pages: 0,
@@ -104,12 +108,9 @@ impl<'a> Guest<'a> {
             let run = instance.get_typed_func::<_, ()>(&mut *store, "run")?;
             run.call_async(&mut *store, arguments).await
         });
-        let ended = ended.await;
-        let state = store.data_mut();
-        state.turn.leave();
-        ended?;
+        ended.await?;
         let unreported = || Failure::Internal("the script's outcome could not be read".into());
-        state.outcome.take().ok_or_else(unreported)?
+        store.data_mut().outcome.take().ok_or_else(unreported)?
     }
 
     pub fn finish(self, result: Result<String, Failure>) -> Run {

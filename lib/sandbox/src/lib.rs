@@ -88,13 +88,13 @@ impl Sandbox {
         let exchange = SharedExchange::new(limits.held_bytes);
         let mut guest = Guest::new(self.engines.lease()?, script, limits, exchange.clone());
         let mut driver = Driver::new(host, exchange);
-        let result = match timeout_at(deadline, driver.serve(guest.execute())).await {
-            Ok(result) => {
-                let drained = timeout_at(deadline, driver.drain()).await;
-                result.and_then(|value| drained.map(|()| value).map_err(timed_out))
-            }
-            Err(elapsed) => Err(timed_out(elapsed)),
-        };
-        Ok(guest.finish(result))
+        let result = timeout_at(deadline, driver.serve(guest.execute())).await;
+        let mut run = guest.finish(result.map_err(timed_out).flatten());
+        if !matches!(run.result, Err(Failure::Timeout(_))) {
+            let drained = timeout_at(deadline, driver.drain()).await;
+            let drained = drained.map_err(timed_out);
+            run.result = run.result.and_then(|value| drained.map(|()| value));
+        }
+        Ok(run)
     }
 }

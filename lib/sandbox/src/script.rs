@@ -1,5 +1,7 @@
 //! Turns code as models write it into one async function for the engine.
 
+mod fence;
+mod gather;
 mod parse;
 mod position;
 mod rewrite;
@@ -13,12 +15,10 @@ use oxc::allocator::Allocator;
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::{Failure, Limits, Located, Position};
+use fence::unfenced;
 use parse::{Language, Parser, Refusal};
 use position::Edits;
 use typescript::SourceMap;
-
-/// Code with none of these words cannot treat a call as a promise.
-const PROMISE_WORDS: &[&str] = &["await", "Promise", "then", ".catch", ".finally"];
 
 pub struct Script {
     /// An expression that gives the function.
@@ -74,7 +74,9 @@ impl Script {
             languages.reverse();
         }
         let mut bodies = vec![unfenced(code)];
-        bodies.extend(fenced(code).filter(|body| *body != bodies[0]));
+        if bodies[0].start == 0 {
+            bodies.extend(fence::embedded(code));
+        }
         let mut furthest = Refusal::default();
         for body in bodies {
             for language in languages {
@@ -93,6 +95,12 @@ impl Script {
 
     fn read(code: &str, body: Range<usize>, parser: &Parser<'_>) -> Result<Self, Refusal> {
         let text = &code[body.clone()];
+        if let Some(at) = fence::first_fence(text).filter(|_| body.start > 0) {
+            return Err(Refusal {
+                message: "there are several code blocks; send the script as one".into(),
+                offset: body.start + at,
+            });
+        }
         let allocator = Allocator::default();
         let edits = match parser.parse(&allocator, text) {
             Ok(program) => rewrite::as_function(&program),
@@ -110,7 +118,7 @@ impl Script {
         }
         Ok(Self {
             source,
-            gathers: PROMISE_WORDS.iter().any(|word| text.contains(word)),
+            gathers: mentions_promises(text),
             submitted: code.to_owned(),
             edits,
             map,
@@ -133,45 +141,16 @@ impl Script {
     }
 }
 
+/// Code without these words cannot treat a call as a promise.
+fn mentions_promises(code: &str) -> bool {
+    let words = ["await", "Promise", ".then", ".catch", ".finally"];
+    words.iter().any(|word| code.contains(word))
+}
+
 /// `f<T>(x)` is also valid JavaScript, but nobody means the comparisons.
 fn has_type_arguments(code: &str) -> bool {
     let mut ends = code.match_indices(">(");
     code.contains('<') && ends.any(|(at, _)| !code[..at].ends_with('='))
-}
-
-/// All of the code, or what a Markdown fence at its start holds.
-fn unfenced(code: &str) -> Range<usize> {
-    let start = code.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    let is_fenced = start.starts_with("```") || start.starts_with("~~~");
-    let body = is_fenced.then(|| fenced(code)).flatten();
-    body.unwrap_or(0..code.len())
-}
-
-/// From the first fence to the last, or to the end if it is never closed.
-fn fenced(code: &str) -> Option<Range<usize>> {
-    let opening = ["```", "~~~"].iter().filter_map(|f| code.find(f)).min()?;
-    let mark = char::from(code.as_bytes()[opening]);
-    let rest = code[opening..].trim_start_matches(mark);
-    let fence = &code[opening..code.len() - rest.len()];
-    let word = rest.trim_start_matches([' ', '\t']);
-    let after_word = word.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-    let language = word[..word.len() - after_word.len()].to_ascii_lowercase();
-    let known = [
-        "js",
-        "javascript",
-        "jsx",
-        "mjs",
-        "node",
-        "ts",
-        "typescript",
-        "tsx",
-    ];
-    let is_language = known.contains(&language.as_str());
-    let start = code.len() - if is_language { after_word } else { rest }.len();
-    let end = code[start..]
-        .rfind(fence)
-        .map_or(code.len(), |at| start + at);
-    Some(start..end)
 }
 
 /// The length in UTF-16 code units.

@@ -83,7 +83,9 @@ async fn request(
         Answer::Value(value) => put(memory, out, state, Some(value)),
         Answer::Document(document) => adopt(memory, out, state, document),
     }?;
-    if std::mem::take(&mut state.exchange.lock().rested) {
+    let has_rested = std::mem::take(&mut state.exchange.lock().rested);
+    if has_rested && state.fresh_starts > 0 {
+        state.fresh_starts -= 1;
         caller.as_context_mut().set_epoch_deadline(FRESH_TICKS);
     }
     Ok(())

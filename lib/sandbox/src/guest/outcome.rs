@@ -48,6 +48,7 @@ impl State {
         }
         let shape = match self.index(text.into()).await {
             Ok(Ok(document)) if !is_cut => {
+                self.turn.leave();
                 let report = tokio::task::spawn_blocking(move || json::describe(&document));
                 report.await.unwrap_or_default()
             }

@@ -17,7 +17,7 @@ pub const SPARE_STACK_BYTES: usize = 1 << 20;
 
 /// Each token can open one level of recursion. This is twice the most that one was seen to take.
 const STACK_BYTES_PER_TOKEN: usize = if cfg!(debug_assertions) {
-    16 << 10
+    8 << 10
 } else {
     4 << 10
 };

@@ -9,6 +9,7 @@ use oxc::ast::ast::{
 use oxc::ast_visit::{Visit, walk};
 use oxc::span::{GetSpan, Span};
 
+use super::gather;
 use super::parse::{Parser, Refusal};
 use super::position::Edits;
 use crate::json::is_unsafe_integer;
@@ -48,6 +49,7 @@ pub fn as_function(program: &Program<'_>) -> Result<Edits, Refusal> {
         (None, None, Some(string)) => edits.insert(string.span.start, ";return "),
         (None, None, None) => {}
     }
+    gather::add_awaits(program, &mut edits);
     for span in survey.long_integers {
         let digits = span.source_text(text).replace('_', "");
         edits.replace(span.start..span.end, format!("\"{digits}\""));

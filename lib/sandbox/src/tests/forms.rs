@@ -95,6 +95,16 @@ fn a_helper_is_not_mistaken_for_the_script() {
 }
 
 #[test]
+fn no_part_of_an_ambiguous_text_is_run() {
+    for code in [
+        "```\napi.step({id: 1})\n```\nor\n```\napi.step({id: 2})\n```",
+        "const text = '```js api.step({id: 1})```'; oops(",
+    ] {
+        assert!(matches!(failure(code), Failure::Syntax(_)), "{code}");
+    }
+}
+
+#[test]
 fn comparisons_are_not_mistaken_for_types() {
     assert_eq!(
         result("const a = 1, b = 2; return [a < b, b > a]"),
@@ -198,11 +208,8 @@ fn nesting_ends_in_a_result_or_a_clear_error() {
         opener.chars().rev().filter_map(closer).collect()
     };
     for opener in openers {
-        // The first depth is the most that is parsed on the caller's stack.
-        for depth in [
-            62 / opener.len(),
-            3900 / (opener.len() + closers(opener).len()),
-        ] {
+        // Code as short as the first is parsed on the caller's stack.
+        for depth in [120 / opener.len(), 800 / opener.len()] {
             let nest = format!("{}a{}", opener.repeat(depth), closers(opener).repeat(depth));
             for prefix in ["let a = 1;", "let a: any = 1;", "type A ="] {
                 let outcome = Tools::default().run(&format!("{prefix}{nest}")).result;

@@ -99,3 +99,10 @@ fn the_console_prints_values_as_they_were() {
 fn each_run_has_its_own_randomness() {
     assert_ne!(result("Math.random()"), result("Math.random()"));
 }
+
+#[test]
+fn a_run_reports_its_peak_memory() {
+    let peak = |code| Tools::default().run(code).peak_pages;
+    assert!(peak("1") < 32);
+    assert!((64..96).contains(&peak("new Uint8Array(4 << 20).length")));
+}

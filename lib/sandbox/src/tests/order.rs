@@ -24,6 +24,8 @@ fn gathered_calls_overlap() {
         "Promise.allSettled([1, 2].map(s))",
         "await Promise.all([1, 2].map(async id => (await s(id)).content))",
         "await Promise.all([1, 2].map(async id => s(id)))",
+        "await Promise.all([1, 2].map(async id => api.step(at(id)).content))",
+        "await Promise.all([1, 2].map(async (id: number) => { const r = api.step(at(id)); return r.ok }))",
         "const a = s(1), b = s(2); await Promise.all([a, b])",
         "const all = []; for (const id of [1, 2]) all.push(s(id)); await Promise.all(all)",
         "await Promise.all([1, 2].map(id => s(id).then(r => r.content)))",
@@ -49,6 +51,8 @@ fn plain_calls_stay_in_order() {
         "const a = s(1), b = s(2); await 0; b.content",
         "s(1); await rs.callToolAsync('step', at(2))",
         "await 0; s(1); s(2); throw 0",
+        "let sum = 0; await Promise.all([1, 2].map(async id => sum += api.step(at(id)).content))",
+        "const all = []; await Promise.all([1, 2].map(async id => { all.push(api.step(at(id)).ok) }))",
     ] {
         assert_eq!(events(code), "<1 1> <2 2>", "{code}");
     }

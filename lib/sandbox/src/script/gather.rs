@@ -1,0 +1,113 @@
+//! Makes `Promise.all(ids.map(async id => api.get({id}).content))` concurrent.
+//!
+//! Reading `.content` waits for the call, so such callbacks would run one after another. They get
+//! the `await` that they lack, but only where the interleaving cannot show: in a callback that
+//! assigns nothing, has no statement that is there for its effect, and uses no promise itself.
+
+use oxc::ast::ast::{
+    ArrowFunctionExpression, AssignmentExpression, CallExpression, Class, Expression,
+    ExpressionStatement, Function, Program, UpdateExpression,
+};
+use oxc::ast_visit::{Visit, walk};
+use oxc::semantic::ScopeFlags;
+use oxc::span::{GetSpan, Span};
+
+use super::mentions_promises;
+use super::position::Edits;
+
+pub fn add_awaits(program: &Program<'_>, edits: &mut Edits) {
+    let text = program.source_text;
+    if text.contains("Promise.all") {
+        Gatherings { text, edits }.visit_program(program);
+    }
+}
+
+struct Gatherings<'a> {
+    text: &'a str,
+    edits: &'a mut Edits,
+}
+
+impl<'a> Visit<'a> for Gatherings<'_> {
+    fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
+        walk::walk_call_expression(self, call);
+        let Some(callback) = gathered_callback(call) else {
+            return;
+        };
+        if mentions_promises(callback.body.span().source_text(self.text)) {
+            return;
+        }
+        let mut body = Body::default();
+        body.visit_arrow_function_body(&callback.body);
+        for call in body.tool_calls.iter().filter(|_| !body.has_effects) {
+            self.edits.insert(call.start, "(await ");
+            self.edits.insert(call.end, ")");
+        }
+    }
+}
+
+/// The `f` of `Promise.all(list.map(f))`, if it is an async arrow function.
+fn gathered_callback<'a, 'b>(
+    call: &'b CallExpression<'a>,
+) -> Option<&'b ArrowFunctionExpression<'a>> {
+    let first_argument = |call: &'b CallExpression<'a>| call.arguments.first()?.as_expression();
+    let gathers = |name| call.callee.is_specific_member_access("Promise", name);
+    let list = first_argument(call).filter(|_| gathers("all") || gathers("allSettled"))?;
+    let Expression::CallExpression(map) = list else {
+        return None;
+    };
+    let is_map = map.callee.get_member_expr()?.static_property_name()? == "map";
+    match first_argument(map)? {
+        Expression::ArrowFunctionExpression(callback) if is_map && callback.r#async => {
+            Some(callback)
+        }
+        _ => None,
+    }
+}
+
+#[derive(Default)]
+struct Body {
+    /// Those that the callback makes itself, outside any inner function.
+    tool_calls: Vec<Span>,
+    has_effects: bool,
+    depth: usize,
+}
+
+impl<'a> Visit<'a> for Body {
+    fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
+        let owner = call.callee.get_member_expr().map(|member| member.object());
+        let is_tool = owner.is_some_and(|owner| owner.is_specific_id("api"))
+            || call.callee.is_specific_member_access("rs", "callTool");
+        if is_tool && self.depth == 0 {
+            self.tool_calls.push(call.span);
+        }
+        walk::walk_call_expression(self, call);
+    }
+
+    fn visit_arrow_function_expression(&mut self, function: &ArrowFunctionExpression<'a>) {
+        self.depth += 1;
+        walk::walk_arrow_function_expression(self, function);
+        self.depth -= 1;
+    }
+
+    fn visit_function(&mut self, function: &Function<'a>, flags: ScopeFlags) {
+        self.depth += 1;
+        walk::walk_function(self, function, flags);
+        self.depth -= 1;
+    }
+
+    fn visit_class(&mut self, _: &Class<'a>) {
+        self.has_effects = true;
+    }
+
+    fn visit_expression_statement(&mut self, _: &ExpressionStatement<'a>) {
+        self.has_effects = true;
+    }
+
+    fn visit_assignment_expression(&mut self, _: &AssignmentExpression<'a>) {
+        self.has_effects = true;
+    }
+
+    fn visit_update_expression(&mut self, _: &UpdateExpression<'a>) {
+        self.has_effects = true;
+    }
+}
