@@ -89,15 +89,37 @@ spec:
                 maxLength: 253
                 minLength: 1
                 type: string
+              protoPaths:
+                description: >-
+                  Folders in which the imports of a `.proto` file are looked for, before its own
+                  parent folders. Each is written as `url` is.
+                items:
+                  type: string
+                maxItems: 32
+                type: array
+              scalars:
+                additionalProperties:
+                  enum:
+                  - string
+                  - integer
+                  - number
+                  - boolean
+                  - object
+                  - array
+                  - any
+                  type: string
+                description: The JSON type of custom GraphQL scalars, by name. Most take any JSON by default.
+                type: object
               secretRef:
                 description: The SecretSource entry whose credential and CA are used to read `url`.
                 type: string
               url:
                 description: >-
-                  The HTTP or HTTPS address of the description. In a manifest that `toolgate
-                  serve` reads, it may be a path relative to that manifest.
+                  The HTTP or HTTPS address of the description or of a GraphQL endpoint, or the
+                  `grpc://` or `grpcs://` address of a server with reflection. In a manifest that
+                  `toolgate serve` reads, it may be a path relative to that manifest.
                 maxLength: 8192
-                pattern: ^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]
+                pattern: ^([Hh][Tt][Tt][Pp][Ss]?|grpcs?)://[^/?#]
                 type: string
               version:
                 description: The version that plans refer to; the description's own by default.
@@ -234,7 +256,7 @@ spec:
               reached.
             properties:
               allowAnonymous:
-                description: Let callers without a key use the backend's credential.
+                description: Let callers without a key or token use the backend's credential.
                 type: boolean
               apiKey:
                 description: >-
@@ -267,14 +289,17 @@ spec:
                 description: Log an audit record for each request.
                 type: boolean
               backendEndpoint:
-                description: The base URL of the backend. The description's `servers` are not used.
+                description: >-
+                  The base URL of the backend, its GraphQL endpoint, or its gRPC address, which
+                  may also start with `grpc://` or `grpcs://`. The description's `servers` are not
+                  used.
                 maxLength: 8192
-                pattern: ^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]
+                pattern: ^([Hh][Tt][Tt][Pp][Ss]?|grpcs?)://[^/?#]
                 type: string
               backendSecretRef:
                 description: >-
                   The SecretSource entry that holds the backend's credential. The plan then needs
-                  `apiKey`, `apiKeySecretRef` or `allowAnonymous`.
+                  `apiKey`, `apiKeySecretRef`, `oauth2Configuration` or `allowAnonymous`.
                 type: string
               backendTimeout:
                 description: How long one backend call may take, in milliseconds; 3000 by default.
@@ -387,11 +412,26 @@ spec:
                   type: string
                 type: array
               limits:
-                description: Limits on scripts and on answers.
+                description: Limits on scripts, answers and load.
                 properties:
                   maxCodeSize:
                     description: The longest script, in characters.
                     format: int64
+                    minimum: 1
+                    type: integer
+                  maxConcurrentCalls:
+                    description: How many tool calls one proxy serves at once for the Exposition; 256 by default.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  maxConcurrentCallsPerCaller:
+                    description: "How many of those one caller may have: a token's subject, or else a client address. By default a subject may have half."
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  maxRequestsPerSecond:
+                    description: How many requests a second one caller may send to one proxy, also in one burst.
+                    format: int32
                     minimum: 1
                     type: integer
                   maxResponseBytes:
@@ -400,7 +440,9 @@ spec:
                     minimum: 1
                     type: integer
                   maxResultSize:
-                    description: The longest result, in characters.
+                    description: >-
+                      The longest result of a script, in characters. Once set, it caps direct calls
+                      too.
                     format: int64
                     minimum: 1
                     type: integer
@@ -412,6 +454,7 @@ spec:
                   memoryPages:
                     description: The memory of one script, in pages of 64 KiB.
                     format: int32
+                    maximum: 65536
                     minimum: 1
                     type: integer
                   timeoutMs:
@@ -429,13 +472,44 @@ spec:
                 minimum: 16
                 type: integer
               oauth2:
-                description: "Not supported by this release: a plan that sets it is not served."
+                description: >-
+                  A plan that sets it is not served, as it names no token endpoint. Use
+                  `backendSecretRef`, with an entry that has an `oauth2ClientConfiguration`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               oauth2Configuration:
-                description: "Not supported by this release: a plan that sets it is not served."
+                description: >-
+                  Callers must send an OAuth access token. It is not consulted while the plan has
+                  an API key.
+                properties:
+                  authorizationServers:
+                    description: >-
+                      The issuers whose tokens are accepted, exactly as their tokens' `iss` spells
+                      them.
+                    items:
+                      type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  jwksUri:
+                    description: Where their signing keys are. By default, each issuer's metadata says.
+                    type: string
+                  scopes:
+                    description: Scopes that every token must hold.
+                    items:
+                      type: string
+                    type: array
+                  secretRef:
+                    description: "The SecretSource entry for talking to the issuers: their private CA, a token to read their keys, or the client with which users sign in when they are asked for a credential."
+                    type: string
+                  staticAudiences:
+                    description: Audiences that are accepted beside the endpoint's public URL.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - authorizationServers
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               readOnly:
                 description: Offer only operations that change nothing.
                 type: boolean
@@ -498,10 +572,26 @@ spec:
                 - operationId
                 type: string
               toolPolicies:
-                description: "Not supported by this release: a plan that has a policy is not served."
+                description: Who may use which tools. Every policy that names a tool must pass.
                 items:
+                  properties:
+                    access:
+                      description: "`true`, `false`, or a CEL rule over `caller` and `tool`. A rule that fails to run denies."
+                      x-kubernetes-preserve-unknown-fields: true
+                    scopes:
+                      description: >-
+                        A scope or a list of scopes, all of which the caller must hold; or `false` for
+                        none.
+                      x-kubernetes-preserve-unknown-fields: true
+                    tools:
+                      description: The tools that it guards, by tool or operation name. `*` matches any text.
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                  required:
+                  - tools
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               workload:
                 description: "Not supported by this release: a plan that sets it is not served."
@@ -952,8 +1042,20 @@ spec:
                 description: The entries. Their names must be unique in the namespace.
                 items:
                   properties:
+                    authMethod:
+                      description: "How that client obtains them, without `useElicitation`: `OAUTH2_CLIENT_CREDENTIALS` (the default), or `OAUTH2_TOKEN_EXCHANGE` to trade each caller's token for one."
+                      enum:
+                      - OAUTH2_CLIENT_CREDENTIALS
+                      - OAUTH2_TOKEN_EXCHANGE
+                      type: string
                     certPem:
                       description: The certificate authority to trust, in PEM. It is not a client certificate.
+                      type: string
+                    clientCertPem:
+                      description: The client certificate to present, with its chain, in PEM.
+                      type: string
+                    clientKeyPem:
+                      description: The private key of the client certificate, in PEM.
                       type: string
                     description:
                       description: A note for readers.
@@ -964,9 +1066,34 @@ spec:
                       minLength: 1
                       type: string
                     oauth2ClientConfiguration:
-                      description: "Not supported by this release: an entry that sets it cannot be used."
+                      description: The OAuth client with which tokens for the backend are obtained.
+                      properties:
+                        audience:
+                          description: The `audience` to ask for.
+                          type: string
+                        authorizationEndpoint:
+                          description: Where users approve access, with `useElicitation`.
+                          type: string
+                        clientId:
+                          description: The client's id.
+                          type: string
+                        clientSecret:
+                          description: The client's secret. A public client has none.
+                          type: string
+                        resource:
+                          description: The `resource` to ask for (RFC 8707).
+                          type: string
+                        scopes:
+                          description: The scopes to ask for.
+                          items:
+                            type: string
+                          type: array
+                        tokenEndpoint:
+                          description: Where tokens are obtained.
+                          type: string
+                      required:
+                      - clientId
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     password:
                       description: The password for basic authentication.
                       type: string
@@ -976,6 +1103,9 @@ spec:
                     tokenHeader:
                       description: Send the bare token in this header instead.
                       type: string
+                    tokenQueryParam:
+                      description: Send the bare token in this query parameter instead.
+                      type: string
                     type:
                       description: "A note for readers: `ENDPOINT` for a backend, `ARTIFACT` for the host of a description."
                       enum:
@@ -983,7 +1113,7 @@ spec:
                       - ARTIFACT
                       type: string
                     useElicitation:
-                      description: "Not supported by this release: an entry that sets it cannot be used."
+                      description: "Ask each user for a token of their own: in a form or, with `oauth2ClientConfiguration`, by sending them to its `authorizationEndpoint`."
                       type: boolean
                     username:
                       description: >-
@@ -996,8 +1126,14 @@ spec:
                         certPemKey:
                           description: The key that holds `certPem`.
                           type: string
+                        clientCertPemKey:
+                          description: The key that holds `clientCertPem`.
+                          type: string
+                        clientKeyPemKey:
+                          description: The key that holds `clientKeyPem`.
+                          type: string
                         oauth2ClientSecretKey:
-                          description: "Not supported by this release: an entry that sets it cannot be used."
+                          description: The key that holds the `clientSecret` of `oauth2ClientConfiguration`.
                           type: string
                         passwordKey:
                           description: The key that holds `password`.

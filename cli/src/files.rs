@@ -21,6 +21,7 @@ use toolgate_proxy::{Address, BuildError, Exposition, Gateway};
 use descriptions::Readers;
 pub use fault::Fault;
 pub use manifests::Manifests;
+pub use stamps::Stamps;
 
 pub struct Configuration {
     manifests: Manifests,
@@ -166,11 +167,22 @@ impl Pass<'_> {
         };
         let (field, cause) = match outcome {
             Ok(exposition) => {
+                for (field, cause) in exposition.warnings() {
+                    let (namespace, plan) = (&bundle.namespace, &bundle.plan_name);
+                    let warning = self.manifests.fault(
+                        "ConfigurationPlan",
+                        namespace,
+                        plan,
+                        field,
+                        cause.clone(),
+                    );
+                    self.compiled.warnings.insert(warning);
+                }
                 self.built.insert(bundle.id(), (bundle, exposition.clone()));
                 return Some(exposition);
             }
             Err(BuildError::Plan(error)) => (error.field, error.cause),
-            Err(error) => ("spec.backendSecretRef", error.to_string()),
+            Err(error) => ("spec", error.to_string()),
         };
         let (namespace, plan) = (&bundle.namespace, &bundle.plan_name);
         let fault = self

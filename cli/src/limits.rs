@@ -21,6 +21,30 @@ pub struct Args {
         value_name = "N"
     )]
     max_request_bytes: NonZero<usize>,
+    /// How many connections may be open at once
+    #[arg(
+        long,
+        env = "TOOLGATE_MAX_CONNECTIONS",
+        default_value = "10000",
+        value_name = "N"
+    )]
+    max_connections: NonZero<usize>,
+    /// How long a client may take to send a request or to read on in an answer
+    #[arg(
+        long,
+        env = "TOOLGATE_CLIENT_TIMEOUT_MS",
+        default_value = "15000",
+        value_name = "N"
+    )]
+    client_timeout_ms: NonZero<u64>,
+    /// How far a plan may raise limits.maxConcurrentCalls
+    #[arg(
+        long,
+        env = "TOOLGATE_MAX_CONCURRENT_CALLS",
+        default_value = "4096",
+        value_name = "N"
+    )]
+    max_concurrent_calls: NonZero<usize>,
     /// How many scripts may run at once
     #[arg(
         long,
@@ -50,7 +74,7 @@ pub struct Args {
 }
 
 impl Args {
-    /// For a proxy that dials no loopback address and serves no short path.
+    /// For a proxy that dials no loopback address, serves no short path and needs no public URL.
     pub fn settings(&self, reach: Reach) -> anyhow::Result<Settings> {
         let mut defaults = Limits {
             memory_pages: variable("SCRIPTING_MAX_MEMORY_PAGES", 256, 256)?,
@@ -102,6 +126,11 @@ impl Args {
             allow_loopback: false,
             short_path: false,
             max_request_bytes: self.max_request_bytes.get(),
+            public_url: None,
+            url_is_optional: true,
+            max_connections: self.max_connections.get(),
+            max_concurrent_calls: self.max_concurrent_calls.get(),
+            client_timeout: Duration::from_millis(self.client_timeout_ms.get()),
             max_runs: self.max_runs.get(),
             backend_timeout: Duration::from_millis(backend_timeout),
             defaults,

@@ -1,6 +1,7 @@
 //! The `toolgate` binary: arguments and wiring.
 
 mod admin;
+mod certificate;
 mod files;
 mod limits;
 mod operator;

@@ -25,10 +25,13 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (server, namespace) = (&args.server, &args.gateway_namespace);
-    let gateway = Gateway::new(Settings {
-        allow_loopback: args.allow_loopback,
-        ..server.limits.settings(Reach::Public)?
-    });
+    let gateway = Gateway::new(
+        Settings {
+            allow_loopback: args.allow_loopback,
+            ..server.settings(Reach::Public)?
+        },
+        server.credential_store()?,
+    );
     let mut stop = StopSignals::new()?;
     let client = connect().await?;
     let readiness = server.admin.start().await?;
@@ -42,7 +45,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         }
         let listener = server.bind().await?;
         let lease = toolgate_pool::announce(client, namespace, reports, stop.next());
-        tokio::try_join!(server.serve(gateway, listener, readiness), async {
+        tokio::try_join!(server::serve(gateway, listener, readiness), async {
             lease.await;
             Ok(())
         })?;
@@ -65,7 +68,14 @@ impl Target for Pooled {
     type Served = Arc<Exposition>;
 
     fn build(&self, bundle: &Bundle, api: Arc<Api>) -> Result<Self::Served, String> {
-        self.0.build(bundle, api).map_err(|error| error.to_string())
+        let built = self
+            .0
+            .build(bundle, api)
+            .map_err(|error| error.to_string())?;
+        for (field, cause) in built.warnings() {
+            tracing::warn!(exposition = built.address.label(), "{field}: {cause}");
+        }
+        Ok(built)
     }
 
     fn unavailable(&self, envelope: &Envelope) -> Self::Served {

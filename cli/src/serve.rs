@@ -3,15 +3,16 @@
 use std::{
     collections::BTreeSet,
     io::{self, Write},
-    net::SocketAddr,
+    net::Ipv4Addr,
     path::PathBuf,
     sync::Arc,
 };
 
 use anyhow::{Context, bail};
+use tokio::net::TcpListener;
 use toolgate_catalog::Reach;
 use toolgate_crds::ToolExposureMode;
-use toolgate_proxy::{Exposition, Gateway, Settings};
+use toolgate_proxy::{Access, CredentialStore, Exposition, Gateway, Listener, Settings};
 
 use crate::{
     admin::Readiness,
@@ -22,17 +23,23 @@ use crate::{
 const EXAMPLES: &str = "Examples:
   toolgate serve openapi.yaml --backend http://localhost:8080
   toolgate serve https://api.example.com/openapi.json --mode code --stdio
+  toolgate serve https://api.example.com/graphql
+  toolgate serve grpc://localhost:50051
   toolgate serve -f manifests/";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The path or URL of an OpenAPI description, to serve at /mcp
+    /// What to serve at /mcp: the path or URL of an OpenAPI, GraphQL or protobuf description, a
+    /// GraphQL endpoint, or the grpc:// or grpcs:// address of a server with reflection
     #[arg(required_unless_present = "files", conflicts_with = "files")]
     description: Option<String>,
-    /// The base URL of the API [default: the description's server]
+    /// The base URL of the API [default: the description's server, or the endpoint itself]
     #[arg(long, conflicts_with = "files", value_name = "URL")]
     backend: Option<String>,
+    /// A folder that holds the imports of a .proto file; may be repeated
+    #[arg(short = 'I', long, conflicts_with = "files", value_name = "FOLDER")]
+    proto_path: Vec<String>,
     /// Which tools clients see
     #[arg(
         long,
@@ -69,11 +76,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     // A public URL or another host name says that something relays to the loopback listener.
     let local = args.stdio || server.is_loopback() && !server.is_relayed();
     let reach = if local { Reach::Local } else { Reach::Public };
-    let gateway = Gateway::new(Settings {
+    let settings = Settings {
         allow_loopback: true,
         short_path: true,
-        ..server.limits.settings(reach)?
-    });
+        ..server.settings(reach)?
+    };
+    let store = server
+        .credential_store()?
+        .unwrap_or_else(CredentialStore::in_memory);
+    let gateway = Gateway::new(settings, Some(store));
     // A client that starts us on standard input expects no open port.
     let readiness = match server.admin.admin_listen {
         None if args.stdio => Readiness::default(),
@@ -89,6 +100,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
     if args.stdio {
         let id = choose(&first.expositions, args.exposition.as_deref())?;
+        let asks = first
+            .served()
+            .any(|exposition| exposition.asks_for_credentials());
+        if asks {
+            serve_pages(&gateway).await?;
+        }
         let transport = toolgate_proxy::serve_stdio(gateway.clone(), id);
         tokio::select! {
             outcome = server::until_stopped(&gateway, &readiness, transport) => outcome,
@@ -96,16 +113,16 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         }
     } else {
         let listener = server.bind().await?;
-        let base = args.base_url(listener.local_addr()?);
+        gateway.listens_at(&listener.url()?);
         let announce = |exposition: &Exposition| {
             let path = match args.description {
                 Some(_) => "/mcp".to_owned(),
                 None => gateway.path_of(exposition),
             };
-            writeln!(io::stdout(), "{base}{path}").ok();
+            writeln!(io::stdout(), "{}", gateway.public_url().of(&path)).ok();
         };
         tokio::select! {
-            outcome = server.serve(gateway.clone(), listener, readiness) => outcome,
+            outcome = server::serve(gateway.clone(), listener, readiness) => outcome,
             never = follow(configuration, first, &gateway, announce) => match never {},
         }
     }
@@ -121,18 +138,24 @@ impl Args {
             Mode::Code => ToolExposureMode::Code,
             Mode::Hybrid => ToolExposureMode::Hybrid,
         };
-        Manifests::generate(description, self.backend.as_deref(), mode)
+        Manifests::generate(description, &self.proto_path, self.backend.as_deref(), mode)
     }
+}
 
-    fn base_url(&self, listening: SocketAddr) -> String {
-        match &self.server.public_url {
-            Some(url) => url.as_str().trim_end_matches('/').to_owned(),
-            None if listening.ip().is_unspecified() => {
-                format!("http://127.0.0.1:{}", listening.port())
-            }
-            None => format!("http://{listening}"),
-        }
-    }
+/// Beside standard input, a browser still needs somewhere to give a credential.
+async fn serve_pages(gateway: &Arc<Gateway>) -> io::Result<()> {
+    let listener = Listener {
+        socket: TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
+        access: Access {
+            loopback: true,
+            ..Access::default()
+        },
+        certificate: None,
+        pages_only: true,
+    };
+    gateway.listens_at(&listener.url()?);
+    tokio::spawn(toolgate_proxy::serve_http(gateway.clone(), listener));
+    Ok(())
 }
 
 /// Swaps in each new configuration, and says what is new about it.

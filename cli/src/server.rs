@@ -2,19 +2,23 @@
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
     sync::Arc,
 };
 
 use anyhow::Context;
-use futures_util::FutureExt;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
 };
-use toolgate_proxy::{Access, Gateway};
+use toolgate_catalog::Reach;
+use toolgate_proxy::{Access, CredentialStore, Gateway, Listener, PublicUrl, Settings};
 use url::Url;
 
-use crate::admin::{self, Readiness};
+use crate::{
+    admin::{self, Readiness},
+    certificate,
+};
 
 #[derive(clap::Args)]
 #[group(id = "server")]
@@ -43,8 +47,32 @@ pub struct Args {
         value_name = "ORIGIN,..."
     )]
     allowed_origins: Vec<String>,
+    /// Serve HTTPS with this PEM certificate chain, which is read again when it changes
+    #[arg(
+        long,
+        env = "TOOLGATE_TLS_CERT",
+        requires = "tls_key",
+        value_name = "FILE"
+    )]
+    tls_cert: Option<PathBuf>,
+    /// The private key of --tls-cert
+    #[arg(
+        long,
+        env = "TOOLGATE_TLS_KEY",
+        requires = "tls_cert",
+        value_name = "FILE"
+    )]
+    tls_key: Option<PathBuf>,
+    /// Where users' own credentials are kept: the URL of a Valkey server, or `memory` for a lone process
+    #[arg(
+        long,
+        env = "TOOLGATE_CREDENTIAL_STORE",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    credential_store: Option<String>,
     #[command(flatten)]
-    pub limits: crate::limits::Args,
+    limits: crate::limits::Args,
 }
 
 impl Args {
@@ -57,31 +85,64 @@ impl Args {
         self.public_url.is_some() || !self.allowed_hosts.is_empty()
     }
 
-    /// Call this once the gateway has its first configuration, so that no client meets a 404.
-    pub async fn bind(&self) -> anyhow::Result<TcpListener> {
-        let listener = TcpListener::bind(self.listen)
-            .await
-            .with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
-        tracing::info!("listening on http://{}", listener.local_addr()?);
-        Ok(listener)
+    pub fn settings(&self, reach: Reach) -> anyhow::Result<Settings> {
+        Ok(Settings {
+            public_url: self.public_url.as_ref().map(PublicUrl::new),
+            url_is_optional: self.is_loopback(),
+            ..self.limits.settings(reach)?
+        })
     }
 
-    /// Serves until SIGTERM or SIGINT, and then until the requests under way are done.
-    pub async fn serve(
-        &self,
-        gateway: Arc<Gateway>,
-        listener: TcpListener,
-        readiness: Readiness,
-    ) -> anyhow::Result<()> {
+    pub fn credential_store(&self) -> anyhow::Result<Option<CredentialStore>> {
+        let url = self
+            .credential_store
+            .as_deref()
+            .filter(|url| !url.is_empty());
+        url.map(CredentialStore::at)
+            .transpose()
+            .context("--credential-store")
+    }
+
+    /// Call this once the gateway has its first configuration, so that no client meets a 404.
+    pub async fn bind(&self) -> anyhow::Result<Listener> {
+        let files = self.tls_cert.clone().zip(self.tls_key.clone());
+        let certificate = files.map(certificate::follow).transpose()?;
+        let socket = TcpListener::bind(self.listen)
+            .await
+            .with_context(|| format!("cannot listen on {} (--listen)", self.listen))?;
+        let scheme = if certificate.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        tracing::info!("listening on {scheme}://{}", socket.local_addr()?);
         let access = Access {
             loopback: self.is_loopback(),
             public_url: self.public_url.clone(),
             allowed_hosts: self.allowed_hosts.clone(),
             allowed_origins: self.allowed_origins.clone(),
         };
-        let serving = toolgate_proxy::serve_http(gateway.clone(), listener, access);
-        until_stopped(&gateway, &readiness, serving.map(Ok)).await
+        Ok(Listener {
+            socket,
+            access,
+            certificate,
+            pages_only: false,
+        })
     }
+}
+
+/// Serves until SIGTERM or SIGINT, and then until the requests under way are done.
+pub async fn serve(
+    gateway: Arc<Gateway>,
+    listener: Listener,
+    readiness: Readiness,
+) -> anyhow::Result<()> {
+    until_stopped(
+        &gateway,
+        &readiness,
+        toolgate_proxy::serve_http(gateway.clone(), listener),
+    )
+    .await
 }
 
 /// Runs a transport on the runtime's threads. One signal drains it, and a second one stops it.

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::ensure;
 use toolgate_catalog::Reach;
-use toolgate_proxy::Gateway;
+use toolgate_proxy::{CredentialStore, Gateway};
 
 use crate::files::{Configuration, Fault, Manifests};
 
@@ -21,7 +21,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let gateway = Gateway::new(args.limits.settings(Reach::Public)?);
+    let gateway = Gateway::new(
+        args.limits.settings(Reach::Public)?,
+        Some(CredentialStore::in_memory()),
+    );
     let manifests = Manifests::read(&args.files)?;
     ensure!(
         !manifests.is_empty(),

@@ -32,7 +32,7 @@ pub struct KeyRef {
 }
 
 /// Text that `Debug` does not print.
-#[derive(Clone, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Sensitive(String);
 

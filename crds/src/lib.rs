@@ -10,6 +10,7 @@
 //! The doc comments of the types are what `kubectl explain` shows. Specs refuse unknown fields,
 //! since an ignored one could be a gate, and leave out defaults when they are written.
 
+mod access;
 mod exposition;
 mod fields;
 mod gateway_group;
@@ -19,6 +20,7 @@ mod secret_source;
 mod service;
 mod status;
 
+pub use access::{Access, OAuth2Configuration, Scopes, ToolPolicy};
 pub use exposition::{Exposition, ExpositionSpec, ExpositionStatus, SkippedOperation};
 pub use fields::{KeyRef, Reserved, Sensitive, ServiceRef};
 pub use gateway_group::{
@@ -31,8 +33,10 @@ pub use plan::{
     HeaderPolicy, HeaderRename, HeaderRules, Limits, SchemaDialect, ToolExposureMode, ToolHint,
     ToolNaming,
 };
-pub use secret_source::{SecretEntry, SecretSource, SecretSourceSpec, SecretType, ValuesFrom};
-pub use service::{Service, ServiceSpec, ServiceStatus};
+pub use secret_source::{
+    AuthMethod, OAuth2Client, SecretEntry, SecretSource, SecretSourceSpec, SecretType, ValuesFrom,
+};
+pub use service::{JsonType, Service, ServiceSpec, ServiceStatus};
 pub use status::{Condition, Phase, Progress};
 
 pub const API_VERSION: &str = "reshapr.io/v1alpha1";

@@ -115,7 +115,7 @@ mod tests {
     #[test]
     fn debug_output_holds_no_secret() {
         let source: crate::SecretSourceSpec = serde_saphyr::from_str(
-            "secrets: [{name: a, token: hush, password: hush, oauth2ClientConfiguration: {clientSecret: hush}}]",
+            "secrets: [{name: a, token: hush, password: hush, oauth2ClientConfiguration: {clientId: a, clientSecret: hush}}]",
         )
         .unwrap();
         assert!(!format!("{source:?}").contains("hush"));

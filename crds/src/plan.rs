@@ -4,7 +4,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{KeyRef, Progress, Reserved, ServiceRef, fields::is_default};
+use crate::{
+    KeyRef, OAuth2Configuration, Progress, Reserved, ServiceRef, ToolPolicy, fields::is_default,
+};
 
 /// Which operations become tools, who may call them, and how the backend is reached.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -26,11 +28,15 @@ use crate::{KeyRef, Progress, Reserved, ServiceRef, fields::is_default};
 pub struct ConfigurationPlanSpec {
     /// The Service, in this namespace.
     pub service: ServiceRef,
-    /// The base URL of the backend. The description's `servers` are not used.
-    #[schemars(length(max = 8192), pattern("^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]"))]
+    /// The base URL of the backend, its GraphQL endpoint, or its gRPC address, which may also start
+    /// with `grpc://` or `grpcs://`. The description's `servers` are not used.
+    #[schemars(
+        length(max = 8192),
+        pattern("^([Hh][Tt][Tt][Pp][Ss]?|grpcs?)://[^/?#]")
+    )]
     pub backend_endpoint: String,
     /// The SecretSource entry that holds the backend's credential. The plan then needs `apiKey`,
-    /// `apiKeySecretRef` or `allowAnonymous`.
+    /// `apiKeySecretRef`, `oauth2Configuration` or `allowAnonymous`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend_secret_ref: Option<String>,
     /// How long one backend call may take, in milliseconds; 3000 by default.
@@ -82,7 +88,13 @@ pub struct ConfigurationPlanSpec {
     /// Callers must send the key in this Secret. None is generated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub api_key_secret_ref: Option<KeyRef>,
-    /// Let callers without a key use the backend's credential.
+    /// Callers must send an OAuth access token. It is not consulted while the plan has an API key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oauth2_configuration: Option<OAuth2Configuration>,
+    /// Who may use which tools. Every policy that names a tool must pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_policies: Vec<ToolPolicy>,
+    /// Let callers without a key or token use the backend's credential.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allow_anonymous: bool,
 
@@ -92,7 +104,7 @@ pub struct ConfigurationPlanSpec {
     /// How clients may cache lists. The proxy caches no backend answers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cache_policy: CachePolicy,
-    /// Limits on scripts and on answers.
+    /// Limits on scripts, answers and load.
     #[serde(default, skip_serializing_if = "is_default")]
     pub limits: Limits,
     /// Log an audit record for each request.
@@ -102,15 +114,10 @@ pub struct ConfigurationPlanSpec {
     /// Not supported by this release: a plan that names an artifact is not served.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<String>,
-    /// Not supported by this release: a plan that sets it is not served.
+    /// A plan that sets it is not served, as it names no token endpoint. Use `backendSecretRef`,
+    /// with an entry that has an `oauth2ClientConfiguration`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oauth2: Option<Reserved>,
-    /// Not supported by this release: a plan that sets it is not served.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub oauth2_configuration: Option<Reserved>,
-    /// Not supported by this release: a plan that has a policy is not served.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tool_policies: Vec<Reserved>,
     /// Not supported by this release: a plan that sets it is not served.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workload: Option<Reserved>,
@@ -218,6 +225,7 @@ pub enum CacheScope {
 pub struct Limits {
     /// The memory of one script, in pages of 64 KiB.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 65536))]
     pub memory_pages: Option<NonZeroU32>,
     /// How long one script may take, in milliseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -228,12 +236,22 @@ pub struct Limits {
     /// The longest script, in characters.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_code_size: Option<NonZeroUsize>,
-    /// The longest result, in characters.
+    /// The longest result of a script, in characters. Once set, it caps direct calls too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_result_size: Option<NonZeroUsize>,
     /// The largest backend answer, in bytes after decompression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_response_bytes: Option<NonZeroUsize>,
+    /// How many tool calls one proxy serves at once for the Exposition; 256 by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_concurrent_calls: Option<NonZeroUsize>,
+    /// How many of those one caller may have: a token's subject, or else a client address. By
+    /// default a subject may have half.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_concurrent_calls_per_caller: Option<NonZeroUsize>,
+    /// How many requests a second one caller may send to one proxy, also in one burst.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_requests_per_second: Option<NonZeroU32>,
 }
 
 /// What the operator made of the plan.

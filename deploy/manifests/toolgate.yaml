@@ -197,15 +197,38 @@ spec:
                 maxLength: 253
                 minLength: 1
                 type: string
+              protoPaths:
+                description: Folders in which the imports of a `.proto` file are looked
+                  for, before its own parent folders. Each is written as `url` is.
+                items:
+                  type: string
+                maxItems: 32
+                type: array
+              scalars:
+                additionalProperties:
+                  enum:
+                  - string
+                  - integer
+                  - number
+                  - boolean
+                  - object
+                  - array
+                  - any
+                  type: string
+                description: The JSON type of custom GraphQL scalars, by name. Most
+                  take any JSON by default.
+                type: object
               secretRef:
                 description: The SecretSource entry whose credential and CA are used
                   to read `url`.
                 type: string
               url:
-                description: The HTTP or HTTPS address of the description. In a manifest
-                  that `toolgate serve` reads, it may be a path relative to that manifest.
+                description: The HTTP or HTTPS address of the description or of a
+                  GraphQL endpoint, or the `grpc://` or `grpcs://` address of a server
+                  with reflection. In a manifest that `toolgate serve` reads, it may
+                  be a path relative to that manifest.
                 maxLength: 8192
-                pattern: ^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]
+                pattern: ^([Hh][Tt][Tt][Pp][Ss]?|grpcs?)://[^/?#]
                 type: string
               version:
                 description: The version that plans refer to; the description's own
@@ -385,10 +408,11 @@ spec:
                 description: Log an audit record for each request.
                 type: boolean
               backendEndpoint:
-                description: The base URL of the backend. The description's `servers`
-                  are not used.
+                description: The base URL of the backend, its GraphQL endpoint, or
+                  its gRPC address, which may also start with `grpc://` or `grpcs://`.
+                  The description's `servers` are not used.
                 maxLength: 8192
-                pattern: ^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]
+                pattern: ^([Hh][Tt][Tt][Pp][Ss]?|grpcs?)://[^/?#]
                 type: string
               backendSecretRef:
                 description: The SecretSource entry that holds the backend's credential.
@@ -1408,7 +1432,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [reshapr.io]
-    resources: [services, configurationplans, expositions, gatewaygroups, secretsources]
+    resources: [services, configurationplans, expositions, gatewaygroups, secretsources, toolsoutputfilters]
     verbs: [list, watch]
   - apiGroups: [reshapr.io]
     resources: [services/status, configurationplans/status, expositions/status, gatewaygroups/status, secretsources/status]

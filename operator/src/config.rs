@@ -195,6 +195,13 @@ organizations: {acme: [shop]}";
     }
 
     #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let saved = format!("\u{feff}# Pools\n---{TWO_POOLS}\n---\n").replace('\n', "\r\n");
+        let read = |text| format!("{:?}", Config::from_yaml(text).unwrap());
+        assert_eq!(read(&saved), read(TWO_POOLS));
+    }
+
+    #[test]
     fn a_mapped_organization_belongs_to_its_namespaces_alone() {
         let config = Config::from_yaml(TWO_POOLS).unwrap();
         assert!(config.grants("acme", "shop") && config.grants("shop", "shop"));

@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
-use http::{HeaderMap, Response, StatusCode, header::CONTENT_TYPE};
+use http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
 use mime::Mime;
+use toolgate_catalog::{BackendAnswer, Proof};
 
 /// Anything shorter would match ordinary words.
 const MIN_SECRET_LEN: usize = 6;
@@ -13,6 +14,8 @@ pub struct Answer {
     /// All of them. The plan's rules choose which a caller sees.
     pub headers: HeaderMap,
     pub body: Body,
+    /// How a GraphQL or gRPC call failed.
+    pub failure: Option<String>,
 }
 
 pub enum Body {
@@ -48,7 +51,7 @@ impl From<String> for Text {
 }
 
 impl Answer {
-    pub fn decode(response: Response<Bytes>) -> Self {
+    pub fn decode(BackendAnswer { response, failure }: BackendAnswer) -> Self {
         let (head, bytes) = response.into_parts();
         let declared = head.headers.get(CONTENT_TYPE);
         let media_type = declared.and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
@@ -66,28 +69,51 @@ impl Answer {
             status: head.status,
             headers: head.headers,
             body,
+            failure,
         }
     }
 
     pub fn is_error(&self) -> bool {
-        self.status.as_u16() >= 400
+        self.status.as_u16() >= 400 || self.failure.is_some()
     }
 
-    /// Such as `HTTP 404 Not Found`.
+    /// Such as `HTTP 404 Not Found` or `gRPC NOT_FOUND`.
     pub fn status_line(&self) -> String {
+        if let Some(failure) = &self.failure {
+            return failure.clone();
+        }
         let reason = self.status.canonical_reason().unwrap_or_default();
         format!("HTTP {} {reason}", self.status.as_u16())
             .trim_end()
             .to_owned()
     }
 
-    /// Backends often quote the token that they refuse.
-    pub fn redact(&mut self, secret: &str) {
-        if let Body::Text(text) = &mut self.body
-            && secret.len() >= MIN_SECRET_LEN
-            && text.as_str().contains(secret)
+    /// Backends often quote a token that they refuse, and put a query key in their paging links.
+    pub fn redact(&mut self, proof: &Proof) {
+        let in_query = matches!(proof, Proof::Query(..));
+        if !self.is_error() && !in_query {
+            return;
+        }
+        for secret in proof
+            .secrets()
+            .iter()
+            .filter(|secret| secret.len() >= MIN_SECRET_LEN)
         {
-            *text = text.as_str().replace(secret, "[redacted]").into();
+            let hide = |text: &str| {
+                text.contains(secret)
+                    .then(|| text.replace(secret, "[redacted]"))
+            };
+            if let Body::Text(text) = &mut self.body
+                && let Some(hidden) = hide(text.as_str())
+            {
+                *text = hidden.into();
+            }
+            for value in self.headers.values_mut() {
+                if let Some(Ok(hidden)) = value.to_str().ok().and_then(hide).map(TryInto::try_into)
+                {
+                    *value = hidden;
+                }
+            }
         }
     }
 }

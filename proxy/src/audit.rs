@@ -2,57 +2,94 @@
 //!
 //! They hold no arguments and no results, except the code of a script.
 
-use std::{io::Write, net::IpAddr, time::SystemTime};
+use std::{
+    io::Write,
+    time::{Instant, SystemTime},
+};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
+    auth::Denial,
     code_mode,
+    context::Context,
     dispatch::{Report, Verdict},
-    exposition::Server,
+    failure::FailureKind,
 };
 
 const MAX_NAME_CHARS: usize = 256;
 
 pub fn request(report: &Report) {
     let (context, request) = (report.context, report.request);
-    let server = context.server;
+    let reason = match report.verdict {
+        Verdict::Success => None,
+        Verdict::InputRequired => Some("input_required"),
+        Verdict::Failed(kind) | Verdict::Refused(_, kind) => Some(kind.code()),
+    };
     let mut record = json!({
-        "event.action": clipped(&request.method, MAX_NAME_CHARS),
-        "event.outcome": if report.verdict == Verdict::Success { "success" } else { "failure" },
         "event.duration": report.started.elapsed().as_millis() as u64,
         "mcp.request.id": request.id,
         "mcp.response.size": report.bytes,
     });
-    if let Some(session) = context.session {
-        record["mcp.session.id"] = hex::encode(session.id).into();
-    }
     if let Some(target) = request.target() {
         record["mcp.target.name"] = clipped(target, MAX_NAME_CHARS).into();
     }
-    match report.verdict {
-        Verdict::Refused(code) => record["mcp.error.code"] = code.0.into(),
-        Verdict::Cancelled => record["event.reason"] = "cancelled".into(),
-        Verdict::Success | Verdict::ToolError => {}
+    if let Verdict::Refused(code, _) = report.verdict {
+        record["mcp.error.code"] = code.0.into();
     }
     if let Some(code) = script(report) {
         let hash = digest(&SHA256, code.as_bytes());
         record["mcp.code.hash"] = hex::encode(&hash.as_ref()[..6]).into();
-        record["mcp.code"] = clipped(&code, server.limits.code_chars).into();
+        record["mcp.code"] = clipped(&code, context.server.limits.code_chars).into();
     }
-    write(server, context.caller.map(|caller| caller.address), record);
+    write(context, &request.method, reason, record);
 }
 
-pub fn wrong_api_key(server: &Server, caller: IpAddr) {
-    let record = json!({
-        "event.action": "authentication",
-        "event.outcome": "failure",
-        "event.reason": "invalid_api_key",
-        "http.response.status_code": 401,
-    });
-    write(server, Some(caller), record);
+/// A request that was not let in.
+pub fn denial(context: &Context, denial: Denial) {
+    let record = json!({"http.response.status_code": denial.status().as_u16()});
+    write(context, "authentication", Some(denial.reason()), record);
+}
+
+/// A request that was let in, but whose message could not be read.
+pub fn unread(context: &Context, kind: FailureKind) {
+    write(context, "message", Some(kind.code()), json!({}));
+}
+
+/// A call that a script made. It is written when dropped, so that one cut short is not missed.
+pub struct InnerCall<'a> {
+    context: &'a Context<'a>,
+    tool: String,
+    started: Instant,
+    pub failure: Option<FailureKind>,
+}
+
+impl<'a> InnerCall<'a> {
+    pub fn start(context: &'a Context<'a>, tool: &str) -> Option<Self> {
+        context.server.audit.then(|| Self {
+            context,
+            tool: clipped(tool, MAX_NAME_CHARS),
+            started: Instant::now(),
+            failure: Some(FailureKind::Cancelled),
+        })
+    }
+}
+
+impl Drop for InnerCall<'_> {
+    fn drop(&mut self) {
+        let record = json!({
+            "event.duration": self.started.elapsed().as_millis() as u64,
+            "mcp.target.name": self.tool,
+        });
+        write(
+            self.context,
+            "script/call",
+            self.failure.map(FailureKind::code),
+            record,
+        );
+    }
 }
 
 fn script(report: &Report) -> Option<String> {
@@ -72,16 +109,31 @@ fn clipped(text: &str, chars: usize) -> String {
     text.chars().take(chars).collect()
 }
 
-fn write(server: &Server, caller: Option<IpAddr>, mut record: Value) {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    record["log.type"] = "audit".into();
-    record["time"] = now.as_secs_f64().into();
-    record["exposition"] = server.label.as_str().into();
-    record["organization.id"] = server.organization.as_str().into();
-    record["service.name"] = server.service.0.as_str().into();
-    record["service.version"] = server.service.1.as_str().into();
-    if let Some(address) = caller {
-        record["source.ip"] = address.to_string().into();
+fn write(context: &Context, action: &str, failure: Option<&str>, details: Value) {
+    let server = context.server;
+    if !server.audit {
+        return;
+    }
+    let token = context.caller.token.as_ref();
+    let mut record = json!({
+        "log.type": "audit",
+        "time": SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
+        "event.action": clipped(action, MAX_NAME_CHARS),
+        "event.outcome": if failure.is_some() { "failure" } else { "success" },
+        "event.reason": failure,
+        "correlation.id": context.correlation_id(),
+        "exposition": server.label,
+        "organization.id": server.organization,
+        "service.name": server.service.0,
+        "service.version": server.service.1,
+        "user.id": token.map(|_| &context.caller.identity.subject),
+        "user.issuer": token.map(|token| &token.issuer),
+        "source.ip": context.http.map(|http| http.address),
+        "mcp.session.id": context.session.map(|session| hex::encode(session.id)),
+    });
+    if let (Value::Object(record), Value::Object(details)) = (&mut record, details) {
+        record.extend(details);
+        record.retain(|_, value| !value.is_null());
     }
     // Not through the logger, so that no log level can switch the records off.
     std::io::stderr()

@@ -1,49 +1,44 @@
-//! Sends one request to an HTTP backend.
+//! Sends one request to a backend.
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{
     HeaderMap, HeaderName, HeaderValue, Request, Response, Uri,
-    header::{AUTHORIZATION, COOKIE, FORWARDED},
+    header::{COOKIE, FORWARDED},
 };
-use toolgate_catalog::BackendRequest;
-use toolgate_outbound::{Client, Error};
+use toolgate_catalog::{BackendRequest, Proof, Transport};
+use toolgate_outbound::{Client, Error, GrpcLimits};
 
 use crate::{
     context::Context,
-    pipeline::{Failure, FailureKind},
+    failure::{Failure, FailureKind},
 };
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 
 pub struct Backend {
     pub client: Arc<Client>,
-    pub credential: Option<(HeaderName, HeaderValue)>,
     pub timeout: Duration,
-}
-
-impl Backend {
-    /// The credential as a backend might repeat it in an error.
-    pub fn secret(&self) -> Option<&str> {
-        let (name, value) = self.credential.as_ref()?;
-        let value = value.to_str().ok()?;
-        let without_scheme = value.split_once(' ').filter(|_| name == AUTHORIZATION);
-        Some(without_scheme.map_or(value, |(_, secret)| secret))
-    }
 }
 
 /// Only a `read_only` call is ever sent twice, and only if its connection closed without an answer.
 pub async fn send(
     context: &Context<'_>,
     request: BackendRequest,
+    proof: Option<&Proof>,
     read_only: bool,
 ) -> Result<Response<Bytes>, Failure> {
     let server = context.server;
     let (backend, limit) = (&server.backend, server.limits.response_bytes);
-    let request = complete(context, request)?;
+    let (transport, deadline) = (request.transport, tokio::time::Instant::now() + backend.timeout);
+    let request = complete(context, request, proof)?;
     let spare = (read_only && request.method().is_safe()).then(|| request.clone());
     let exchange = async {
+        if let Transport::Grpc { max_messages } = transport {
+            let limits = GrpcLimits { deadline, max_bytes: limit, max_messages };
+            return Box::pin(backend.client.send_grpc(request, limits)).await;
+        }
         match (backend.client.send(request, limit).await, spare) {
             (Err(Error::Closed), Some(spare)) => Box::pin(backend.client.send(spare, limit)).await,
             (outcome, _) => outcome,
@@ -53,10 +48,10 @@ pub async fn send(
         true => "",
         false => ". The backend may have acted on it: check before you repeat it",
     };
-    match tokio::time::timeout(backend.timeout, exchange).await {
+    match tokio::time::timeout_at(deadline, exchange).await {
         Ok(Ok(response)) => Ok(response),
         Ok(Err(error)) => {
-            tracing::warn!(exposition = server.label, "a backend call failed: {error}");
+            context.warn(&format!("a backend call failed: {error}"));
             Err(explain(&error, caution))
         }
         Err(_) => {
@@ -67,29 +62,39 @@ pub async fn send(
     }
 }
 
+/// What the network or a certificate said stays in the log.
 fn explain(error: &Error, caution: &str) -> Failure {
-    match error {
-        Error::Refused(_) | Error::Connect(_) => Failure::new(
+    let (kind, message) = match error {
+        Error::Refused(_) => (
             FailureKind::Unreachable,
             format!("Service Unavailable: {error}"),
         ),
-        Error::TooLarge(_) => Failure::new(
+        Error::Connect(_) => (
+            FailureKind::Unreachable,
+            "Service Unavailable: the backend cannot be reached".into(),
+        ),
+        Error::TooLarge(_) => (
             FailureKind::OutputTooLarge,
             format!(
                 "Payload Too Large: {error}. Narrow the call with its filter or paging arguments{caution}"
             ),
         ),
-        _ => Failure::new(
+        _ => (
             FailureKind::Backend,
-            format!("Bad Gateway: {error}{caution}"),
+            format!("Bad Gateway: the backend gave no usable answer{caution}"),
         ),
-    }
+    };
+    Failure::new(kind, message)
 }
 
 /// Adds the base URL and the headers that do not come from arguments, which cannot override them.
-fn complete(context: &Context, request: BackendRequest) -> Result<Request<Bytes>, Failure> {
+fn complete(
+    context: &Context,
+    request: BackendRequest,
+    proof: Option<&Proof>,
+) -> Result<Request<Bytes>, Failure> {
     let invalid = |message: String| Failure::new(FailureKind::InvalidInput, message);
-    let (endpoint, backend) = (&context.server.endpoint, &context.server.backend);
+    let endpoint = &context.server.endpoint;
     let rules = &endpoint.request_headers;
     let mut headers = request.headers;
     if let Some(name) = headers
@@ -100,7 +105,7 @@ fn complete(context: &Context, request: BackendRequest) -> Result<Request<Bytes>
             "This endpoint does not let the {name} header be sent"
         )));
     }
-    if let Some(caller) = context.caller {
+    if let Some(caller) = context.http {
         let mut forwarded = rules.forwarded(caller.headers);
         if let Some(cookies) = headers
             .get(COOKIE)
@@ -113,10 +118,18 @@ fn complete(context: &Context, request: BackendRequest) -> Result<Request<Bytes>
             name_caller(&mut headers, caller.address);
         }
     }
-    if let Some((name, value)) = &backend.credential {
-        headers.insert(name, value.clone());
+    // Anything but a slash after the base URL could name another host, and take the credential there.
+    let path = request.path_and_query;
+    let slash = if path.is_empty() || path.starts_with(['/', '?']) {
+        ""
+    } else {
+        "/"
+    };
+    let mut url = [&*endpoint.backend, slash, &path].concat();
+    if let Some(proof) = proof {
+        proof.apply(&mut headers, &mut url);
     }
-    let uri = Uri::try_from([&*endpoint.backend, &request.path_and_query].concat())
+    let uri = Uri::try_from(url)
         .map_err(|error| invalid(format!("The arguments make no usable URL: {error}")))?;
     let mut complete = Request::new(request.body);
     *complete.method_mut() = request.method;

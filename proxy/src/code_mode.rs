@@ -6,7 +6,7 @@ mod types;
 
 use rmcp::ErrorData;
 use serde_json::Value;
-use toolgate_catalog::{CODE_MODE_TOOLS, Catalog};
+use toolgate_catalog::CODE_MODE_TOOLS;
 
 use crate::{Limits, context::Context, tool_result::ToolResult};
 
@@ -18,9 +18,21 @@ pub enum Tool {
 }
 
 impl Tool {
+    /// In the order of [`CODE_MODE_TOOLS`].
+    pub const ALL: [Self; 3] = [Self::Search, Self::Types, Self::Execute];
+
     pub fn named(name: &str) -> Option<Self> {
         let position = CODE_MODE_TOOLS.iter().position(|known| *known == name)?;
-        Some([Self::Search, Self::Types, Self::Execute][position])
+        Some(Self::ALL[position])
+    }
+
+    /// As `tools/list` shows it to a caller who may use `tools`.
+    pub fn definition(self, tools: &[&toolgate_catalog::Tool], limits: &Limits) -> Value {
+        match self {
+            Self::Search => search::definition(tools.len()),
+            Self::Types => types::definition(),
+            Self::Execute => execute::definition(tools, limits),
+        }
     }
 
     pub async fn call(
@@ -28,19 +40,14 @@ impl Tool {
         context: &Context<'_>,
         arguments: Value,
     ) -> Result<ToolResult, ErrorData> {
+        let surface = context.surface();
+        if let Err(denied) = surface.check(surface.position_of(self)) {
+            return Ok(denied.into());
+        }
         match self {
-            Self::Search => search::call(context.server, &arguments),
-            Self::Types => types::call(context.server, &arguments),
+            Self::Search => search::call(context, &arguments),
+            Self::Types => types::call(context, &arguments),
             Self::Execute => execute::call(context, &arguments).await,
         }
     }
-}
-
-/// As `tools/list` shows them.
-pub fn definitions(catalog: &Catalog, limits: &Limits) -> [Value; 3] {
-    [
-        search::definition(catalog),
-        types::definition(),
-        execute::definition(catalog, limits),
-    ]
 }

@@ -2,47 +2,103 @@
 
 use std::{
     net::IpAddr,
-    sync::{Arc, atomic::AtomicU64},
+    sync::{Arc, OnceLock, atomic::AtomicU64},
 };
 
 use http::HeaderMap;
+use rmcp::ErrorData;
+use serde_json::{Value, json};
 
-use crate::{Gateway, exposition::Server, session::Session};
+use crate::{
+    Gateway,
+    caller::{Caller, Surface},
+    exposition::Server,
+    failure::FailureKind,
+    keys,
+    session::Session,
+};
 
 pub struct Context<'a> {
     pub gateway: &'a Arc<Gateway>,
     pub server: &'a Server,
+    pub caller: &'a Caller,
     pub session: Option<Session>,
     /// `None` on standard input.
-    pub caller: Option<HttpCaller<'a>>,
+    pub http: Option<HttpRequest<'a>>,
     /// The longest backend call so far, in milliseconds, plus one; zero if there was none.
     pub backend_time: AtomicU64,
+    correlation_id: OnceLock<String>,
 }
 
 #[derive(Clone, Copy)]
-pub struct HttpCaller<'a> {
-    /// Without the credential that let the caller in.
+pub struct HttpRequest<'a> {
+    /// Without an API key that let the caller in.
     pub headers: &'a HeaderMap,
     pub address: IpAddr,
+    /// The proxy's own path, without a public prefix.
+    pub path: &'a str,
 }
 
 impl<'a> Context<'a> {
     pub fn new(
         gateway: &'a Arc<Gateway>,
         server: &'a Server,
+        caller: &'a Caller,
         session: Option<Session>,
-        caller: Option<HttpCaller<'a>>,
+        http: Option<HttpRequest<'a>>,
     ) -> Self {
         Self {
             gateway,
             server,
-            session,
             caller,
+            session,
+            http,
             backend_time: AtomicU64::new(0),
+            correlation_id: OnceLock::new(),
         }
     }
 
     pub fn headers(&self) -> Option<&'a HeaderMap> {
-        self.caller.map(|caller| caller.headers)
+        self.http.map(|http| http.headers)
+    }
+
+    pub fn surface(&self) -> Surface<'a> {
+        Surface {
+            endpoint: &self.server.endpoint,
+            caller: self.caller,
+        }
+    }
+
+    /// What ties a caller's error to the log and the audit records.
+    pub fn correlation_id(&self) -> &str {
+        self.correlation_id
+            .get_or_init(|| hex::encode(keys::random::<8>()))
+    }
+
+    /// For detail that a caller must not see.
+    pub fn warn(&self, cause: &str) {
+        let correlation_id = self.correlation_id();
+        tracing::warn!(exposition = self.server.label, correlation_id, "{cause}");
+    }
+
+    /// Logs a failure, and gives the `_meta` that tells the caller of it. The log gets no message,
+    /// which could quote arguments or code.
+    pub fn report(&self, kind: FailureKind) -> Value {
+        let (code, correlation_id) = (kind.code(), self.correlation_id());
+        tracing::info!(
+            exposition = self.server.label,
+            code,
+            correlation_id,
+            "a request failed"
+        );
+        json!({"toolgate/error": {"code": code, "correlationId": correlation_id}})
+    }
+
+    /// [`Self::report`] for a protocol error, unless that already has data.
+    pub fn reported(&self, mut error: ErrorData, kind: FailureKind) -> ErrorData {
+        error
+            .data
+            .get_or_insert_with(|| json!({"_meta": self.report(kind)}));
+        error
     }
 }

@@ -6,21 +6,25 @@ use bytes::{Buf, Bytes};
 use futures_util::future::join_all;
 use http::StatusCode;
 use rmcp::{ErrorData, model::ErrorCode};
+use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
-use toolgate_crds::ToolExposureMode;
 
 use crate::{
-    audit, code_mode,
+    audit,
+    call::call_tool,
     context::Context,
-    metrics, pipeline,
+    elicitation::{self, Asking},
+    failure::FailureKind,
+    metrics,
     revision::Revision,
-    rpc::{self, Payload, Reply, Request},
+    rpc::{self, Payload, Reply, Request, required},
     session::Session,
     subscription::Subscription,
-    tool_result::ToolResult,
 };
 
 const MAX_BATCH: usize = 64;
+/// Outside the range that JSON-RPC and MCP reserve, as the spec asks.
+const TOO_MANY_REQUESTS: ErrorCode = ErrorCode(429);
 
 pub enum Outcome {
     /// A notification or a response, which gets no answer.
@@ -37,23 +41,49 @@ pub enum Outcome {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Success,
-    ToolError,
-    Refused(ErrorCode),
-    Cancelled,
+    InputRequired,
+    /// A tool error, or a request that was cut short.
+    Failed(FailureKind),
+    /// A protocol error.
+    Refused(ErrorCode, FailureKind),
 }
 
 pub async fn respond(context: &Context<'_>, text: &[u8]) -> Outcome {
     if text.trim_ascii_start().starts_with(b"[") {
         Box::pin(batch(context, text))
             .await
-            .unwrap_or_else(|error| malformed(None, &error))
+            .unwrap_or_else(|error| unread(context, None, error))
     } else {
         message(context, text).await
     }
 }
 
-fn malformed(id: Option<&RawValue>, error: &ErrorData) -> Outcome {
-    Outcome::Answer(StatusCode::BAD_REQUEST, rpc::error(id, error))
+fn unread(context: &Context, id: Option<&RawValue>, error: ErrorData) -> Outcome {
+    audit::unread(context, FailureKind::InvalidInput);
+    refuse(
+        context,
+        id,
+        StatusCode::BAD_REQUEST,
+        error,
+        FailureKind::InvalidInput,
+    )
+    .0
+}
+
+type Served = (Outcome, Verdict);
+
+fn refuse(
+    context: &Context,
+    id: Option<&RawValue>,
+    status: StatusCode,
+    error: ErrorData,
+    kind: FailureKind,
+) -> Served {
+    let error = context.reported(error, kind);
+    (
+        Outcome::Answer(status, rpc::error(id, &error)),
+        Verdict::Refused(error.code, kind),
+    )
 }
 
 async fn batch(context: &Context<'_>, text: &[u8]) -> Result<Outcome, ErrorData> {
@@ -93,7 +123,7 @@ async fn message(context: &Context<'_>, text: &[u8]) -> Outcome {
     let request = match Request::parse(text) {
         Ok(Some(request)) => request,
         Ok(None) => return Outcome::Accepted,
-        Err(bad) => return malformed(bad.id, &bad.error),
+        Err(bad) => return unread(context, bad.id, bad.error),
     };
     let Some(id) = request.id else {
         return notified(context, &request);
@@ -102,25 +132,56 @@ async fn message(context: &Context<'_>, text: &[u8]) -> Outcome {
         context,
         request: &request,
         started: Instant::now(),
-        verdict: Verdict::Cancelled,
+        verdict: Verdict::Failed(FailureKind::Cancelled),
         bytes: 0,
     };
-    let (outcome, verdict) = match Revision::of(&request, context.headers(), context.session) {
-        Err(error) => (malformed(Some(id), &error), Verdict::Refused(error.code)),
-        Ok(revision) => (method(context, &request, id, revision).await).unwrap_or_else(|error| {
-            let status = match error.code {
-                ErrorCode::METHOD_NOT_FOUND if revision.is_stateless() => StatusCode::NOT_FOUND,
-                _ => StatusCode::OK,
-            };
-            let answer = Outcome::Answer(status, rpc::error(Some(id), &error));
-            (answer, Verdict::Refused(error.code))
-        }),
-    };
+    let (outcome, verdict) = serve(context, &request, id).await;
     report.verdict = verdict;
     if let Outcome::Answer(_, answer) | Outcome::Initialized(_, answer) = &outcome {
         report.bytes = answer.remaining();
     }
     outcome
+}
+
+async fn serve(context: &Context<'_>, request: &Request<'_>, id: &RawValue) -> Served {
+    let invalid =
+        |status, error| refuse(context, Some(id), status, error, FailureKind::InvalidInput);
+    if let Err(busy) = context.server.load.admit_request(context) {
+        let error = ErrorData::new(TOO_MANY_REQUESTS, busy.message, None);
+        return refuse(
+            context,
+            Some(id),
+            StatusCode::TOO_MANY_REQUESTS,
+            error,
+            busy.kind,
+        );
+    }
+    let revision = match Revision::of(request, context.headers(), context.session) {
+        Ok(revision) => revision,
+        Err(error) => return invalid(StatusCode::BAD_REQUEST, error),
+    };
+    let served = match &*request.method {
+        "tools/call" => {
+            let call = std::pin::pin!(tools_call(context, request, id, revision));
+            let cancelled = Ok((Outcome::Cancelled, Verdict::Failed(FailureKind::Cancelled)));
+            match context.session {
+                Some(session) => context
+                    .gateway
+                    .in_flight
+                    .run(session.id, id, call)
+                    .await
+                    .unwrap_or(cancelled),
+                None => call.await,
+            }
+        }
+        _ => method(context, request, id, revision).map(|outcome| (outcome, Verdict::Success)),
+    };
+    served.unwrap_or_else(|error| match error.code {
+        ErrorCode::METHOD_NOT_FOUND if revision.is_stateless() => {
+            invalid(StatusCode::NOT_FOUND, error)
+        }
+        _ => invalid(StatusCode::OK, error),
+    })
 }
 
 /// Counts and audits a request when dropped, so that one whose client left is not missed.
@@ -144,7 +205,7 @@ impl Drop for Report<'_> {
 
 fn notified(context: &Context, notification: &Request) -> Outcome {
     if let Err(error) = Revision::declared(context.headers(), context.session) {
-        return malformed(None, &error);
+        return unread(context, None, error);
     }
     if notification.method == "notifications/cancelled"
         && let (Some(session), Some(id)) = (context.session, notification.params.request_id)
@@ -154,22 +215,84 @@ fn notified(context: &Context, notification: &Request) -> Outcome {
     Outcome::Accepted
 }
 
-async fn method(
+/// Starts a result. `error` is the `_meta` of a failure.
+fn reply(
+    context: &Context,
+    id: &RawValue,
+    revision: Revision,
+    kind: &str,
+    error: Option<Value>,
+) -> Reply {
+    #[derive(Serialize)]
+    struct Meta<'a> {
+        #[serde(
+            rename = "io.modelcontextprotocol/serverInfo",
+            skip_serializing_if = "Option::is_none"
+        )]
+        server: Option<&'a RawValue>,
+        #[serde(flatten)]
+        error: Option<Value>,
+    }
+    let mut reply = Reply::to(id);
+    let server = revision.is_stateless().then_some(&*context.server.info);
+    if server.is_some() {
+        reply.field("resultType", &kind);
+    }
+    if server.is_some() || error.is_some() {
+        reply.field("_meta", &Meta { server, error });
+    }
+    reply
+}
+
+async fn tools_call(
     context: &Context<'_>,
     request: &Request<'_>,
     id: &RawValue,
     revision: Revision,
-) -> Result<(Outcome, Verdict), ErrorData> {
+) -> Result<Served, ErrorData> {
+    let mut result = call_tool(context, &request.params).await?;
+    if result.failure == Some(FailureKind::CredentialMissing) {
+        result = match Box::pin(elicitation::ask(context, &request.params, revision)).await {
+            // Nothing ran the first time.
+            Ok(Asking::Done) => Box::pin(call_tool(context, &request.params)).await?,
+            Ok(Asking::Error(status, error)) => {
+                return Ok(refuse(
+                    context,
+                    Some(id),
+                    status,
+                    error,
+                    FailureKind::CredentialMissing,
+                ));
+            }
+            Ok(Asking::InputRequired { requests, state }) => {
+                let mut reply = reply(context, id, revision, "input_required", None);
+                reply.field("inputRequests", &requests);
+                reply.field("requestState", &state);
+                return Ok((
+                    Outcome::Answer(StatusCode::OK, reply.finish()),
+                    Verdict::InputRequired,
+                ));
+            }
+            Err(failure) => failure.into(),
+        };
+    }
+    let error = result.failure.map(|kind| context.report(kind));
+    let mut reply = reply(context, id, revision, "complete", error);
+    result.write(&mut reply, revision);
+    let verdict = result.failure.map_or(Verdict::Success, Verdict::Failed);
+    Ok((Outcome::Answer(StatusCode::OK, reply.finish()), verdict))
+}
+
+/// Every method but `tools/call`.
+fn method(
+    context: &Context,
+    request: &Request,
+    id: &RawValue,
+    revision: Revision,
+) -> Result<Outcome, ErrorData> {
     let (server, params) = (context.server, &request.params);
     let stateless = revision.is_stateless();
-    let mut reply = Reply::to(id);
-    if stateless {
-        reply.field("resultType", &"complete");
-        reply.field(
-            "_meta",
-            &json!({"io.modelcontextprotocol/serverInfo": server.info}),
-        );
-    }
+    let mut reply = reply(context, id, revision, "complete", None);
     let cacheable = |reply: &mut Reply| {
         if stateless {
             reply.field("ttlMs", &server.cache_ms);
@@ -193,37 +316,17 @@ async fn method(
     let none = Bytes::from_static(b"[]");
 
     let answer = match &*request.method {
-        "tools/call" => {
-            let call = std::pin::pin!(call_tool(context, request));
-            let result = match context.session {
-                Some(session) => context.gateway.in_flight.run(session.id, id, call).await,
-                None => Some(call.await),
-            };
-            let Some(result) = result.transpose()? else {
-                return Ok((Outcome::Cancelled, Verdict::Cancelled));
-            };
-            result.write(&mut reply, revision);
-            let verdict = if result.is_error {
-                Verdict::ToolError
-            } else {
-                Verdict::Success
-            };
-            return Ok((Outcome::Answer(StatusCode::OK, reply.finish()), verdict));
-        }
         "initialize" if !stateless => {
             let asked = required(&params.protocol_version, "protocolVersion")?;
             let session = Session::new(Revision::for_session(asked));
             reply.field("protocolVersion", &session.revision.as_str());
             introduce(&mut reply, &server.info);
-            return Ok((
-                Outcome::Initialized(session, reply.finish()),
-                Verdict::Success,
-            ));
+            return Ok(Outcome::Initialized(session, reply.finish()));
         }
         "subscriptions/listen" if stateless => {
             let interests = *required(&params.notifications, "notifications")?;
             let subscription = Subscription::of_request(context, id, interests);
-            return Ok((Outcome::Listen(Box::new(subscription)), Verdict::Success));
+            return Ok(Outcome::Listen(Box::new(subscription)));
         }
         "server/discover" if stateless => {
             reply.field("supportedVersions", &Revision::supported());
@@ -232,7 +335,11 @@ async fn method(
             reply.finish()
         }
         "ping" if !stateless => reply.finish(),
-        "tools/list" => list(reply, "tools", server.listing.clone())?,
+        "tools/list" => list(
+            reply,
+            "tools",
+            server.listing.of(context.surface(), &server.limits),
+        )?,
         "prompts/list" => list(reply, "prompts", none)?,
         "resources/list" => list(reply, "resources", none)?,
         "resources/templates/list" => list(reply, "resourceTemplates", none)?,
@@ -249,51 +356,11 @@ async fn method(
             ));
         }
     };
-    Ok((Outcome::Answer(StatusCode::OK, answer), Verdict::Success))
+    Ok(Outcome::Answer(StatusCode::OK, answer))
 }
 
-fn required<'a, T>(parameter: &'a Option<T>, name: &str) -> Result<&'a T, ErrorData> {
-    let missing = || ErrorData::invalid_params(format!("params.{name} is missing"), None);
-    parameter.as_ref().ok_or_else(missing)
-}
-
-fn introduce(reply: &mut Reply, info: &Value) {
+fn introduce(reply: &mut Reply, info: &RawValue) {
     let capabilities = json!({"tools": {"listChanged": true}, "prompts": {}, "resources": {}});
     reply.field("capabilities", &capabilities);
-    reply.field("serverInfo", info);
-}
-
-async fn call_tool(context: &Context<'_>, request: &Request<'_>) -> Result<ToolResult, ErrorData> {
-    let invalid = |message: String| ErrorData::invalid_params(message, None);
-    let endpoint = &context.server.endpoint;
-    let name = required(&request.params.name, "name")?;
-    let arguments = match request.params.arguments.map(RawValue::get) {
-        None => json!({}),
-        Some(text) if text.starts_with('{') => serde_json::from_str(text)
-            .map_err(|error| invalid(format!("The arguments cannot be read: {error}")))?,
-        Some(_) => return Err(invalid("params.arguments must be an object".into())),
-    };
-    if endpoint.has_code_mode()
-        && let Some(tool) = code_mode::Tool::named(name)
-    {
-        // Boxed, so that direct calls do not carry the state of a script around.
-        return Box::pin(tool.call(context, arguments)).await;
-    }
-    let found = endpoint.catalog.find(name);
-    if endpoint.mode == ToolExposureMode::Code {
-        return Err(invalid(match found {
-            Some(tool) => format!(
-                "Tools are called from scripts here: use execute_code with api[{:?}]({{...}})",
-                tool.name
-            ),
-            None => {
-                "Unknown tool. Find tools with search_tools, and call them with execute_code".into()
-            }
-        }));
-    }
-    let tool = found.ok_or_else(|| invalid(pipeline::unknown_tool(&endpoint.catalog, name)))?;
-    Ok(match pipeline::call(context, tool, arguments).await {
-        Ok(answer) => ToolResult::of_answer(context.server, answer),
-        Err(failure) => ToolResult::error(failure.message),
-    })
+    reply.field("serverInfo", &info);
 }

@@ -5,14 +5,22 @@ use std::{
     time::Duration,
 };
 
-use bytes::Bytes;
-use serde_json::{Value, json};
+use serde_json::{json, value::RawValue};
 use toolgate_catalog::{
-    Api, ApiKey, Bundle, CredentialError, Declarations, Endpoint, EndpointError, SearchIndex,
+    Api, Bundle, Credential, CredentialError, Declarations, Endpoint, EndpointError, Identity,
+    SearchIndex,
 };
-use toolgate_crds::CacheScope;
+use toolgate_crds::{CacheScope, ToolPolicy};
 
-use crate::{Gateway, Limits, backend::Backend, code_mode};
+use crate::{
+    Gateway, Limits,
+    auth::{Guard, ResourceServer},
+    backend::Backend,
+    caller::Caller,
+    credentials::Credentials,
+    listing::Listing,
+    load::Load,
+};
 
 const DEFAULT_CACHE_MS: u64 = 30_000;
 
@@ -20,10 +28,19 @@ const DEFAULT_CACHE_MS: u64 = 30_000;
 pub enum BuildError {
     #[error(transparent)]
     Plan(#[from] EndpointError),
-    #[error("the backend's credential: {0}")]
+    #[error("a credential cannot be used: {0}")]
     Credential(#[from] CredentialError),
-    #[error("the backend's certPem: {0}")]
+    #[error(transparent)]
     Client(#[from] toolgate_outbound::Error),
+    #[error(
+        "OAuth and elicitation need to know where clients reach the proxy; start it with --public-url"
+    )]
+    NoPublicUrl,
+    #[error(
+        "useElicitation needs a store that all proxies share; start them with --credential-store \
+         and the URL of a Valkey server"
+    )]
+    NoStore,
 }
 
 /// All that an Exposition's URLs are made of.
@@ -76,6 +93,16 @@ impl Exposition {
         self.server.is_some()
     }
 
+    /// Fields of the plan that do not do all that they seem to, each with the reason.
+    pub fn warnings(&self) -> &[(&'static str, String)] {
+        self.server.as_ref().map_or(&[], |server| &server.warnings)
+    }
+
+    /// Whether it sends users to pages, which a listener must then serve.
+    pub fn asks_for_credentials(&self) -> bool {
+        (self.server.as_ref()).is_some_and(|server| server.credentials.settings.use_elicitation)
+    }
+
     /// How many tools can be called, directly or from scripts.
     pub fn tool_count(&self) -> usize {
         (self.server.as_ref()).map_or(0, |server| server.endpoint.catalog.tools().len())
@@ -86,21 +113,26 @@ impl Exposition {
 pub(crate) struct Server {
     pub id: String,
     pub label: String,
+    pub warnings: Vec<(&'static str, String)>,
     pub organization: String,
     /// MCP's `serverInfo`.
-    pub info: Value,
+    pub info: Box<RawValue>,
     pub service: (String, String),
     pub endpoint: Endpoint,
+    pub guard: Guard,
+    /// Every caller that has no token.
+    pub tokenless: Arc<Caller>,
+    pub policies: Vec<ToolPolicy>,
+    pub load: Load,
     pub backend: Backend,
-    pub api_key: Option<ApiKey>,
+    pub credentials: Credentials,
     pub limits: Limits,
     /// The longest direct result, in characters, where the plan sets one.
     pub direct_result_chars: Option<usize>,
     pub cache_ms: u64,
     pub cache_scope: CacheScope,
     pub audit: bool,
-    /// The JSON array that `tools/list` answers with.
-    pub listing: Bytes,
+    pub listing: Listing,
     search: OnceLock<SearchIndex>,
     declarations: OnceLock<Declarations>,
 }
@@ -109,39 +141,71 @@ impl Server {
     pub fn build(gateway: &Gateway, bundle: &Bundle, api: Arc<Api>) -> Result<Self, BuildError> {
         let (settings, plan, service) = (&gateway.settings, &bundle.plan, &bundle.service);
         let endpoint = Endpoint::compile(bundle, api, settings.reach)?;
-        let label = Address::of(bundle).label();
-        let (limits, notes) = settings.limits_for(&plan.limits);
-        for note in notes {
-            tracing::warn!(exposition = label, "{note}");
+        let credential = expanded(&bundle.credential)?;
+        let guard = guard(gateway, bundle)?;
+        if credential.use_elicitation && gateway.store.is_none() {
+            return Err(BuildError::NoStore);
         }
-        let credential = bundle.credential.clone().unwrap_or_default();
-        let variable = |name: &str| std::env::var(name).ok();
-        let usual_scope = match bundle.api_key {
-            Some(_) => CacheScope::Private,
-            None => CacheScope::Public,
+        let makes_links = credential.use_elicitation || matches!(guard, Guard::OAuth(_));
+        if makes_links && settings.public_url.is_none() && !settings.url_is_optional {
+            return Err(BuildError::NoPublicUrl);
+        }
+        let (limits, notes) = settings.limits_for(&plan.limits);
+        let (load, note) = Load::new(&plan.limits, settings.max_concurrent_calls);
+        let mut warnings: Vec<_> = notes
+            .into_iter()
+            .chain(note)
+            .map(|n| ("spec.limits", n))
+            .collect();
+        for pattern in &endpoint.policies.unmatched {
+            warnings.push((
+                "spec.toolPolicies",
+                format!("{pattern:?} matches no tool, so it guards nothing"),
+            ));
+        }
+        if bundle.api_key.is_some() && plan.oauth2_configuration.is_some() {
+            let cause = "tokens are not accepted while the plan has an API key";
+            warnings.push(("spec.oauth2Configuration", cause.into()));
+        }
+        // The client certificate is for the backend alone.
+        let for_tokens = Credential {
+            cert_pem: credential.cert_pem.clone(),
+            ..Credential::default()
         };
+        let info =
+            json!({"name": format!("{} MCP server", service.name), "version": service.version});
         Ok(Self {
             id: bundle.id(),
-            label,
+            label: Address::of(bundle).label(),
+            warnings,
             organization: bundle.organization.clone(),
-            info: json!({"name": format!("{} MCP server", service.name), "version": service.version}),
+            info: serde_json::value::to_raw_value(&info).expect("a JSON value serialises"),
             service: (service.name.clone(), service.version.clone()),
+            tokenless: Arc::new(Caller::new(&endpoint, Identity::default(), None)),
+            policies: plan.tool_policies.clone(),
+            load,
             backend: Backend {
-                client: gateway.client(credential.expanded(variable)?.cert_pem.map(|pem| pem.expose().to_owned()))?,
-                credential: match credential.expanded(variable)?.fixed_proof()? { Some(toolgate_catalog::Proof::Header(a, b)) => Some((a, b)), _ => None },
+                client: gateway.client(&credential)?,
                 timeout: (plan.backend_timeout).map_or(settings.backend_timeout, |ms| {
                     Duration::from_millis(ms.get())
                 }),
             },
-            api_key: bundle.api_key.clone(),
+            credentials: Credentials::new(credential, gateway.client(&for_tokens)?)?,
             limits,
             direct_result_chars: plan.limits.max_result_size.map(|_| limits.result_chars),
             cache_ms: plan.cache_policy.ttl_ms.unwrap_or(DEFAULT_CACHE_MS),
-            cache_scope: plan.cache_policy.cache_scope.unwrap_or(usual_scope),
+            cache_scope: match (&guard, plan.cache_policy.cache_scope) {
+                // Whatever the plan says, a list that varies by caller must not be shared.
+                _ if !plan.tool_policies.is_empty() => CacheScope::Private,
+                (_, Some(scope)) => scope,
+                (Guard::Open, None) => CacheScope::Public,
+                (_, None) => CacheScope::Private,
+            },
             audit: plan.audit,
-            listing: listing(&endpoint, &limits),
+            listing: Listing::new(&endpoint, &limits),
             search: OnceLock::new(),
             declarations: OnceLock::new(),
+            guard,
             endpoint,
         })
     }
@@ -151,7 +215,9 @@ impl Server {
     }
 
     pub fn declarations(&self) -> &Declarations {
-        on_first_use(&self.declarations, || Declarations::new(&self.endpoint.catalog))
+        on_first_use(&self.declarations, || {
+            Declarations::new(&self.endpoint.catalog)
+        })
     }
 }
 
@@ -161,12 +227,23 @@ fn on_first_use<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
         .unwrap_or_else(|| tokio::task::block_in_place(|| cell.get_or_init(build)))
 }
 
-fn listing(endpoint: &Endpoint, limits: &Limits) -> Bytes {
-    let mut parts = vec![endpoint.listing()];
-    if endpoint.has_code_mode() {
-        let definitions = code_mode::definitions(&endpoint.catalog, limits);
-        parts.extend(definitions.map(|tool| tool.to_string().into_bytes()));
-    }
-    parts.retain(|part| !part.is_empty());
-    [&b"["[..], &parts.join(&b','), b"]"].concat().into()
+fn expanded(credential: &Option<Credential>) -> Result<Credential, CredentialError> {
+    credential
+        .clone()
+        .unwrap_or_default()
+        .expanded(|name| std::env::var(name).ok())
+}
+
+fn guard(gateway: &Gateway, bundle: &Bundle) -> Result<Guard, BuildError> {
+    Ok(match (&bundle.api_key, &bundle.plan.oauth2_configuration) {
+        (Some(key), _) => Guard::Key(key.clone()),
+        (None, Some(oauth)) => {
+            let credential = expanded(&bundle.issuer_credential)?;
+            let client = gateway.client(&credential)?;
+            Guard::OAuth(
+                ResourceServer::new(oauth, &credential, client, &bundle.service.id)?.into(),
+            )
+        }
+        (None, None) => Guard::Open,
+    })
 }

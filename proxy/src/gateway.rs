@@ -2,19 +2,21 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
 };
 
 use arc_swap::ArcSwap;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use toolgate_catalog::{Api, Bundle};
+use toolgate_catalog::{Api, Bundle, Credential};
 use toolgate_outbound::{Client, Options};
 use toolgate_sandbox::{Capacity, Sandbox};
+use toolgate_sources::client_options;
+use url::Url;
 
 use crate::{
-    Address, BuildError, Exposition, Settings, exposition::Server, in_flight::InFlight, metrics,
-    routes::Routes, session::KeyRing,
+    Address, BuildError, CredentialStore, Exposition, PublicUrl, Settings, exposition::Server,
+    in_flight::InFlight, keys::KeyRing, load::Counter, metrics, routes::Routes,
 };
 
 pub struct Gateway {
@@ -22,16 +24,19 @@ pub struct Gateway {
     pub(crate) routes: ArcSwap<Routes>,
     pub(crate) keys: ArcSwap<KeyRing>,
     pub(crate) sandbox: Sandbox,
+    pub(crate) scripts: Counter,
+    pub(crate) store: Option<CredentialStore>,
     pub(crate) in_flight: InFlight,
     pub(crate) swapped: watch::Sender<()>,
     pub(crate) draining: CancellationToken,
-    /// By private CA, so that connections outlive a change of configuration.
-    clients: Mutex<HashMap<Option<String>, Weak<Client>>>,
+    listener_url: OnceLock<PublicUrl>,
+    /// By their certificates, so that connections outlive a change of configuration.
+    clients: Mutex<HashMap<Options, Weak<Client>>>,
 }
 
 impl Gateway {
     /// Serves nothing yet, and seals with a key of its own.
-    pub fn new(settings: Settings) -> Arc<Self> {
+    pub fn new(settings: Settings, store: Option<CredentialStore>) -> Arc<Self> {
         Arc::new(Self {
             routes: ArcSwap::default(),
             keys: ArcSwap::from_pointee(KeyRing::random()),
@@ -39,6 +44,9 @@ impl Gateway {
                 runs: settings.max_runs,
                 memory_pages: settings.ceilings.memory_pages,
             }),
+            scripts: Counter::default(),
+            store,
+            listener_url: OnceLock::new(),
             in_flight: InFlight::default(),
             swapped: watch::Sender::default(),
             draining: CancellationToken::new(),
@@ -86,20 +94,38 @@ impl Gateway {
         self.draining.cancel();
     }
 
+    /// The first listener's URL stands in for a public one.
+    pub fn listens_at(&self, url: &Url) {
+        self.listener_url.get_or_init(|| PublicUrl::new(url));
+    }
+
+    /// Whether there is a public URL or a listener.
+    pub(crate) fn has_url(&self) -> bool {
+        self.settings.public_url.is_some() || self.listener_url.get().is_some()
+    }
+
+    /// Panics unless there is a public URL or a listener.
+    pub fn public_url(&self) -> &PublicUrl {
+        let url = self
+            .settings
+            .public_url
+            .as_ref()
+            .or(self.listener_url.get());
+        url.expect("only a listener's requests and pages need a URL")
+    }
+
     pub(crate) fn client(
         &self,
-        ca_pem: Option<String>,
+        credential: &Credential,
     ) -> Result<Arc<Client>, toolgate_outbound::Error> {
+        let options = client_options(credential, self.settings.allow_loopback);
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(client) = clients.get(&ca_pem).and_then(Weak::upgrade) {
+        if let Some(client) = clients.get(&options).and_then(Weak::upgrade) {
             return Ok(client);
         }
-        let client = Arc::new(Client::new(Options {
-            allow_loopback: self.settings.allow_loopback,
-            ca_pem: ca_pem.clone(),
-        })?);
+        let client = Arc::new(Client::new(options.clone())?);
         clients.retain(|_, client| client.strong_count() > 0);
-        clients.insert(ca_pem, Arc::downgrade(&client));
+        clients.insert(options, Arc::downgrade(&client));
         Ok(client)
     }
 }

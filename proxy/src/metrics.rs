@@ -10,12 +10,7 @@ use prometheus::{
     register_int_counter_vec, register_int_gauge_vec,
 };
 
-use crate::{
-    Exposition,
-    answer::Answer,
-    dispatch::Verdict,
-    pipeline::{Failure, FailureKind},
-};
+use crate::{Exposition, dispatch::Verdict, failure::FailureKind};
 
 const METHODS: [&str; 7] = [
     "tools/call",
@@ -26,15 +21,12 @@ const METHODS: [&str; 7] = [
     "ping",
     "other",
 ];
-const VERDICTS: [&str; 4] = ["success", "tool_error", "refused", "cancelled"];
-const CALL_OUTCOMES: [&str; 7] = [
+const VERDICTS: [&str; 5] = [
     "success",
-    "backend_error",
-    "invalid_input",
-    "unreachable",
-    "timeout",
-    "output_too_large",
-    "broken_answer",
+    "input_required",
+    "tool_error",
+    "refused",
+    "cancelled",
 ];
 
 struct Metrics {
@@ -97,9 +89,10 @@ pub fn request(exposition: &str, method: &str, verdict: Verdict) {
     };
     let outcome = match verdict {
         Verdict::Success => "success",
-        Verdict::ToolError => "tool_error",
-        Verdict::Refused(_) => "refused",
-        Verdict::Cancelled => "cancelled",
+        Verdict::InputRequired => "input_required",
+        Verdict::Failed(FailureKind::Cancelled) => "cancelled",
+        Verdict::Failed(_) => "tool_error",
+        Verdict::Refused(..) => "refused",
     };
     METRICS
         .requests
@@ -114,18 +107,8 @@ pub fn rejection(status: http::StatusCode) {
         .inc();
 }
 
-pub fn tool_call(exposition: &str, outcome: &Result<Answer, Failure>) {
-    let outcome = match outcome {
-        Ok(answer) if answer.is_error() => "backend_error",
-        Ok(_) => "success",
-        Err(failure) => match failure.kind {
-            FailureKind::InvalidInput => "invalid_input",
-            FailureKind::Unreachable => "unreachable",
-            FailureKind::Timeout => "timeout",
-            FailureKind::OutputTooLarge => "output_too_large",
-            FailureKind::Backend => "broken_answer",
-        },
-    };
+pub fn tool_call(exposition: &str, failure: Option<FailureKind>) {
+    let outcome = failure.map_or("success", FailureKind::code);
     METRICS
         .tool_calls
         .with_label_values(&[exposition, outcome])
@@ -168,7 +151,7 @@ pub fn forget(exposition: &str) {
                 .ok();
         }
     }
-    for outcome in CALL_OUTCOMES {
+    for outcome in FailureKind::CODES.into_iter().chain(["success"]) {
         METRICS
             .tool_calls
             .remove_label_values(&[exposition, outcome])

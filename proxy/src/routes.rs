@@ -50,7 +50,6 @@ impl Routes {
     }
 
     pub fn find(&self, path: &str) -> Option<&Route> {
-        let path = path.strip_suffix('/').unwrap_or(path);
         self.paths
             .get(path)
             .or_else(|| self.paths.get(&decode(path)?))
@@ -58,6 +57,10 @@ impl Routes {
 
     pub fn by_id(&self, id: &str) -> Option<&Arc<Exposition>> {
         self.by_id.get(id)
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_id.len()
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<Exposition>> {
@@ -139,7 +142,7 @@ mod tests {
         for path in [
             "/mcp",
             "/mcp/a-x",
-            "/mcp/acme/x/",
+            "/mcp/acme/x",
             "/mcp/acme/pet+shop/1+b",
             "/mcp/acme/pet%20shop/1%2Bb",
         ] {

@@ -7,6 +7,8 @@ use rmcp::ErrorData;
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
+use crate::elicitation::InputResponses;
+
 const MAX_ID_BYTES: usize = 1024;
 
 /// A request, or a notification if it has no id.
@@ -30,6 +32,8 @@ pub struct Params<'a> {
     #[serde(borrow)]
     pub request_id: Option<&'a RawValue>,
     pub notifications: Option<Interests>,
+    pub request_state: Option<String>,
+    pub input_responses: Option<InputResponses>,
     #[serde(borrow, rename = "_meta", deserialize_with = "null_as_default")]
     pub meta: Meta<'a>,
 }
@@ -131,6 +135,11 @@ impl<'a> Request<'a> {
             _ => None,
         }
     }
+}
+
+pub fn required<'a, T>(parameter: &'a Option<T>, name: &str) -> Result<&'a T, ErrorData> {
+    let missing = || ErrorData::invalid_params(format!("params.{name} is missing"), None);
+    parameter.as_ref().ok_or_else(missing)
 }
 
 pub fn unreadable(error: &serde_json::Error) -> ErrorData {

@@ -4,6 +4,8 @@ use std::{num::NonZero, time::Duration};
 
 use toolgate_catalog::Reach;
 
+use crate::PublicUrl;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub reach: Reach,
@@ -11,7 +13,15 @@ pub struct Settings {
     pub allow_loopback: bool,
     /// Whether `/mcp` serves the Exposition, while there is only one.
     pub short_path: bool,
+    pub public_url: Option<PublicUrl>,
+    /// Whether the listener's own address will do where there is no public URL.
+    pub url_is_optional: bool,
     pub max_request_bytes: usize,
+    pub max_connections: usize,
+    /// How far a plan may raise the calls that it has under way.
+    pub max_concurrent_calls: usize,
+    /// How long a client may take over its first head, over a body, or to read on.
+    pub client_timeout: Duration,
     /// Scripts that may run at once.
     pub max_runs: u32,
     pub backend_timeout: Duration,
@@ -40,10 +50,7 @@ impl Settings {
                 let asked = plan.$theirs.map_or(self.defaults.$ours, NonZero::get);
                 let ceiling = self.ceilings.$ours;
                 if asked > ceiling {
-                    notes.push(format!(
-                        "limits.{} is {asked}, so this proxy's ceiling of {ceiling} applies",
-                        $name
-                    ));
+                    notes.push(held_at($name, asked, ceiling));
                 }
                 asked.min(ceiling)
             }};
@@ -58,4 +65,8 @@ impl Settings {
         };
         (limits, notes)
     }
+}
+
+pub fn held_at<T: std::fmt::Display>(limit: &str, asked: T, ceiling: T) -> String {
+    format!("{limit} is {asked}, so this proxy's ceiling of {ceiling} applies")
 }

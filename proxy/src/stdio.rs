@@ -92,7 +92,13 @@ impl Connection {
             return;
         };
         let session = *self.session.borrow();
-        let context = Context::new(&self.gateway, server, Some(session), None);
+        let context = Context::new(
+            &self.gateway,
+            server,
+            &server.tokenless,
+            Some(session),
+            None,
+        );
         let subscription = match dispatch::respond(&context, &line).await {
             Outcome::Accepted | Outcome::Cancelled => return,
             Outcome::Answer(_, answer) => return self.send(answer).await,

@@ -1,13 +1,14 @@
 //! Tells a client when its list of tools changes.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use serde_json::{Value, json, value::RawValue};
 use tokio::sync::watch;
 use toolgate_catalog::ApiKey;
+use toolgate_crds::{OAuth2Configuration, ToolPolicy};
 
-use crate::{Gateway, context::Context, rpc::Interests};
+use crate::{Gateway, auth::Guard, context::Context, exposition::Server, rpc::Interests};
 
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
@@ -15,13 +16,25 @@ pub struct Subscription {
     gateway: Arc<Gateway>,
     swapped: watch::Receiver<()>,
     exposition: String,
-    /// The key that let the client in: its stream ends when that changes.
-    api_key: Option<ApiKey>,
+    /// What let the client in. Its stream ends when that changes, or its token expires.
+    gate: Gate,
+    expires: Option<u64>,
     listing: Bytes,
+    policies: Vec<ToolPolicy>,
     interests: Interests,
     /// The id of `subscriptions/listen`. A session's stream has none.
     request: Option<Box<RawValue>>,
     stage: Stage,
+}
+
+type Gate = (Option<ApiKey>, Option<OAuth2Configuration>);
+
+fn gate(server: &Server) -> Gate {
+    match &server.guard {
+        Guard::Open => (None, None),
+        Guard::Key(key) => (Some(key.clone()), None),
+        Guard::OAuth(oauth) => (None, Some(oauth.configuration.clone())),
+    }
 }
 
 enum Stage {
@@ -40,8 +53,10 @@ impl Subscription {
             gateway: context.gateway.clone(),
             swapped,
             exposition: context.server.id.clone(),
-            api_key: context.server.api_key.clone(),
-            listing: context.server.listing.clone(),
+            gate: gate(context.server),
+            expires: context.caller.token.as_ref().map(|token| token.expires),
+            listing: context.server.listing.whole.clone(),
+            policies: context.server.policies.clone(),
             interests: Interests {
                 tools_list_changed: true,
             },
@@ -91,22 +106,28 @@ impl Subscription {
     /// Waits for a change. False if the stream must end instead.
     async fn tools_changed(&mut self) -> bool {
         loop {
-            let swap = self
-                .gateway
-                .draining
-                .run_until_cancelled(self.swapped.changed());
-            if !matches!(swap.await, Some(Ok(()))) {
+            let now = jsonwebtoken::get_current_timestamp();
+            let left = self.expires.map_or(Duration::MAX, |at| {
+                Duration::from_secs(at.saturating_sub(now))
+            });
+            let swap = tokio::time::timeout(left, self.swapped.changed());
+            if !matches!(
+                self.gateway.draining.run_until_cancelled(swap).await,
+                Some(Ok(Ok(())))
+            ) {
                 return false;
             }
             let routes = self.gateway.routes.load();
             let server = routes
                 .by_id(&self.exposition)
                 .and_then(|e| e.server.as_ref());
-            let Some(server) = server.filter(|server| server.api_key == self.api_key) else {
+            let Some(server) = server.filter(|server| gate(server) == self.gate) else {
                 return false;
             };
-            let before = std::mem::replace(&mut self.listing, server.listing.clone());
-            let same = before.as_ptr() == self.listing.as_ptr() || before == self.listing;
+            let before = std::mem::replace(&mut self.listing, server.listing.whole.clone());
+            let policies = std::mem::replace(&mut self.policies, server.policies.clone());
+            let same = policies == self.policies
+                && (before.as_ptr() == self.listing.as_ptr() || before == self.listing);
             if !same && self.interests.tools_list_changed {
                 return true;
             }

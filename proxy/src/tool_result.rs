@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::{
     answer::{Answer, Body, Text},
     exposition::Server,
+    failure::{Failure, FailureKind},
     revision::Revision,
     rpc::{self, Reply},
 };
@@ -19,7 +20,7 @@ pub struct ToolResult {
     /// The first item is the result; any others are notes about it.
     content: Vec<Body>,
     structured: Option<Text>,
-    pub is_error: bool,
+    pub failure: Option<FailureKind>,
 }
 
 impl ToolResult {
@@ -27,13 +28,13 @@ impl ToolResult {
         Self {
             content: vec![Body::Text(text.into())],
             structured: None,
-            is_error: false,
+            failure: None,
         }
     }
 
-    pub fn error(text: String) -> Self {
+    pub fn error(kind: FailureKind, text: String) -> Self {
         Self {
-            is_error: true,
+            failure: Some(kind),
             ..Self::text(text)
         }
     }
@@ -46,9 +47,9 @@ impl ToolResult {
     pub fn of_answer(server: &Server, answer: Answer) -> Self {
         let shown = server.endpoint.response_headers.for_model(&answer.headers);
         let mut result = if answer.is_error() {
-            Self::error(failure_text(&answer))
+            Self::error(FailureKind::Backend, failure_text(server, &answer))
         } else if let Some(message) = too_long(server, &answer) {
-            Self::error(message)
+            Self::error(FailureKind::OutputTooLarge, message)
         } else {
             Self::of_success(answer, server.endpoint.structured_output)
         };
@@ -73,7 +74,7 @@ impl ToolResult {
         let mut result = Self {
             content: vec![body],
             structured,
-            is_error: false,
+            failure: None,
         };
         if answer.status.is_redirection() {
             result.note(format!(
@@ -96,11 +97,17 @@ impl ToolResult {
                 .raw("structuredContent")
                 .extend_from_slice(object.as_str().as_bytes());
         }
-        reply.field("isError", &self.is_error);
+        reply.field("isError", &self.failure.is_some());
     }
 }
 
-fn failure_text(answer: &Answer) -> String {
+impl From<Failure> for ToolResult {
+    fn from(failure: Failure) -> Self {
+        Self::error(failure.kind, failure.message)
+    }
+}
+
+fn failure_text(server: &Server, answer: &Answer) -> String {
     let status = answer.status_line();
     let body = match &answer.body {
         Body::Text(text) => text.as_str().into(),
@@ -116,7 +123,12 @@ fn failure_text(answer: &Answer) -> String {
             None => status,
         };
     }
-    match body.split_at(body.floor_char_boundary(MAX_ERROR_BYTES)) {
+    // A failed GraphQL call or stream still holds data, which gets the room of a result.
+    let room = match answer.failure.is_some() && body.starts_with('{') {
+        true => server.direct_result_chars.unwrap_or(usize::MAX),
+        false => MAX_ERROR_BYTES,
+    };
+    match body.split_at(body.floor_char_boundary(room)) {
         (all, "") => format!("{status}\n{all}"),
         (start, rest) => format!("{status}\n{start}\n[{} more bytes]", rest.len()),
     }

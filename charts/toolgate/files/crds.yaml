@@ -89,15 +89,37 @@ spec:
                 maxLength: 253
                 minLength: 1
                 type: string
+              protoPaths:
+                description: >-
+                  Folders in which the imports of a `.proto` file are looked for, before its own
+                  parent folders. Each is written as `url` is.
+                items:
+                  type: string
+                maxItems: 32
+                type: array
+              scalars:
+                additionalProperties:
+                  enum:
+                  - string
+                  - integer
+                  - number
+                  - boolean
+                  - object
+                  - array
+                  - any
+                  type: string
+                description: The JSON type of custom GraphQL scalars, by name. Most take any JSON by default.
+                type: object
               secretRef:
                 description: The SecretSource entry whose credential and CA are used to read `url`.
                 type: string
               url:
                 description: >-
-                  The HTTP or HTTPS address of the description. In a manifest that `toolgate
-                  serve` reads, it may be a path relative to that manifest.
+                  The HTTP or HTTPS address of the description or of a GraphQL endpoint, or the
+                  `grpc://` or `grpcs://` address of a server with reflection. In a manifest that
+                  `toolgate serve` reads, it may be a path relative to that manifest.
                 maxLength: 8192
-                pattern: ^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]
+                pattern: ^([Hh][Tt][Tt][Pp][Ss]?|grpcs?)://[^/?#]
                 type: string
               version:
                 description: The version that plans refer to; the description's own by default.
@@ -267,9 +289,12 @@ spec:
                 description: Log an audit record for each request.
                 type: boolean
               backendEndpoint:
-                description: The base URL of the backend. The description's `servers` are not used.
+                description: >-
+                  The base URL of the backend, its GraphQL endpoint, or its gRPC address, which
+                  may also start with `grpc://` or `grpcs://`. The description's `servers` are not
+                  used.
                 maxLength: 8192
-                pattern: ^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]
+                pattern: ^([Hh][Tt][Tt][Pp][Ss]?|grpcs?)://[^/?#]
                 type: string
               backendSecretRef:
                 description: >-

@@ -54,12 +54,14 @@ impl Manifests {
     /// The three resources that `toolgate serve DESCRIPTION` stands for.
     pub fn generate(
         description: &str,
+        proto_paths: &[String],
         backend: Option<&str>,
         mode: ToolExposureMode,
     ) -> anyhow::Result<Self> {
         const NAME: &str = "api";
         let service = ServiceSpec {
             url: Some(description.to_owned()),
+            proto_paths: proto_paths.to_vec(),
             ..ServiceSpec::default()
         };
         let plan = ConfigurationPlanSpec {

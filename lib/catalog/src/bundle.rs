@@ -6,7 +6,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use toolgate_crds::ConfigurationPlanSpec;
 
-pub use credential::{Credential, CredentialError};
+pub use credential::{Credential, CredentialError, Proof};
 
 /// Unknown fields are refused, since an ignored one could be a gate.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -28,6 +28,9 @@ pub struct Bundle {
     pub credential: Option<Credential>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api_key: Option<ApiKey>,
+    /// For talking to the authorization servers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issuer_credential: Option<Credential>,
     /// The digest of the description.
     pub description: String,
 }
@@ -35,6 +38,9 @@ pub struct Bundle {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct BundledService {
+    /// The `serviceId` of its status, which a token's claim of that name must match.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub id: String,
     pub name: String,
     /// Empty if neither the Service nor its description gives one.
     pub version: String,
@@ -47,6 +53,10 @@ pub struct BundledService {
 impl Bundle {
     /// The newest format that this release reads. A release that adds a field raises it.
     pub const FORMAT: u32 = 1;
+
+    pub fn credentials(&self) -> impl Iterator<Item = &Credential> {
+        self.credential.iter().chain(&self.issuer_credential)
+    }
 
     pub fn id(&self) -> String {
         resource_id(&self.namespace, &self.name)

@@ -75,10 +75,20 @@ impl Declarations {
     }
 
     /// These tools and these types in full, and as many of the types beneath them as fit.
-    pub fn of(&self, tools: &[&Tool], types: &[&str]) -> Result<String, UnknownTypes> {
+    ///
+    /// Where a caller may use only some `visible` tools, the types of the others are unknown.
+    pub fn of(
+        &self,
+        tools: &[&Tool],
+        types: &[&str],
+        visible: Option<&[&Tool]>,
+    ) -> Result<String, UnknownTypes> {
+        let known = visible.map(|tools| self.beneath(tools));
         let id = |name: &str| {
-            self.type_ids
-                .get(name.strip_prefix("Types.").unwrap_or(name))
+            let id = self
+                .type_ids
+                .get(name.strip_prefix("Types.").unwrap_or(name));
+            id.filter(|id| known.as_ref().is_none_or(|known| known.contains(*id)))
         };
         let unknown = types.iter().filter(|name| id(name).is_none());
         let unknown: Vec<String> = unknown.map(ToString::to_string).collect();
@@ -98,6 +108,18 @@ impl Declarations {
             .map(|form| self.assemble(&tools, form, &IndexSet::new()))
             .find(|text| text.len() <= MAX_BYTES)
             .unwrap_or_else(|| names_only(&tools))
+    }
+
+    /// The types that these tools name, however indirectly.
+    fn beneath(&self, tools: &[&Tool]) -> IndexSet<usize> {
+        let uses = self.pieces(tools).into_iter().flat_map(|tool| &tool.uses);
+        let mut found: IndexSet<usize> = uses.map(|used| used.piece).collect();
+        let mut next = 0;
+        while let Some(&id) = found.get_index(next) {
+            found.extend(self.types[id].uses.iter().map(|used| used.piece));
+            next += 1;
+        }
+        found
     }
 
     fn pieces(&self, tools: &[&Tool]) -> Vec<&Piece> {

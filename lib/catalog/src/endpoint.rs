@@ -1,6 +1,8 @@
 //! A bundle, compiled. The operator, the proxy and `validate` all judge a bundle by this.
 
+mod credentials;
 mod headers;
+mod policy;
 
 use std::sync::Arc;
 
@@ -8,8 +10,9 @@ use serde_json::{Value, json};
 use toolgate_crds::{ConfigurationPlanSpec, ToolExposureMode};
 use url::Url;
 
-use crate::{Api, Bundle, Catalog, Tool};
+use crate::{Api, Bundle, Catalog, Format, Tool, grpc};
 pub use headers::{RequestHeaders, ResponseHeaders};
+pub use policy::{Gate, Identity, Policies, ToolFacts};
 
 /// Where Code Mode is on, these hide native tools of the same names from clients.
 pub const CODE_MODE_TOOLS: [&str; 3] = ["search_tools", "get_api_types", "execute_code"];
@@ -35,67 +38,62 @@ pub struct Endpoint {
     pub catalog: Catalog,
     pub mode: ToolExposureMode,
     pub structured_output: bool,
-    /// The backend's base URL, with no slash at the end.
+    /// The backend's base URL, with no slash at the end; for GraphQL, the endpoint as it is.
     pub backend: String,
     pub request_headers: RequestHeaders,
     pub response_headers: ResponseHeaders,
+    pub policies: Policies,
 }
 
 impl Endpoint {
     pub fn compile(bundle: &Bundle, api: Arc<Api>, reach: Reach) -> Result<Self, EndpointError> {
         let plan = &bundle.plan;
-        let lends_credential = bundle
-            .credential
-            .as_ref()
-            .is_some_and(|c| c.authenticates());
-        let guarded = bundle.api_key.is_some() || reach == Reach::Local;
-        if lends_credential && !guarded && !plan.allow_anonymous {
-            return Err(EndpointError {
-                field: "spec.backendSecretRef",
-                cause: "anyone who reaches this endpoint could use the backend's credential; \
-                        set apiKey: true or apiKeySecretRef, or allowAnonymous: true if that is meant"
-                    .into(),
-            });
-        }
-        let (backend, request_headers, response_headers) = wiring(plan)?;
+        credentials::check(bundle, reach)?;
+        let (backend, request_headers, response_headers) = wiring(plan, api.format)?;
+        let catalog = Catalog::new(api, &bundle.service, plan);
         Ok(Self {
+            policies: Policies::new(&plan.tool_policies, &catalog)
+                .map_err(fault("spec.toolPolicies"))?,
             mode: plan.tool_exposure_mode,
             structured_output: plan.structured_output,
             backend,
             request_headers,
             response_headers,
-            catalog: Catalog::new(api, &bundle.service, plan),
+            catalog,
         })
     }
 
     /// Finds the faults that a plan has whatever the other resources say.
     pub fn check(plan: &ConfigurationPlanSpec) -> Result<(), EndpointError> {
-        wiring(plan).map(drop)
+        Policies::gates(&plan.tool_policies).map_err(fault("spec.toolPolicies"))?;
+        // Any address will do for gRPC that does for another format.
+        wiring(plan, Format::Grpc).map(drop)
     }
 
     pub fn has_code_mode(&self) -> bool {
         self.mode != ToolExposureMode::Tools
     }
 
-    /// The native tools that `tools/list` shows, as JSON objects with commas between them.
-    pub fn listing(&self) -> Vec<u8> {
-        let mut listing = Vec::new();
-        let shown = |tool: &&Tool| match self.mode {
+    /// The native tools that `tools/list` shows.
+    pub fn listed(&self) -> impl Iterator<Item = &Tool> {
+        self.catalog.tools().iter().filter(|tool| match self.mode {
             ToolExposureMode::Tools => true,
             ToolExposureMode::Code => false,
             ToolExposureMode::Hybrid => !CODE_MODE_TOOLS.contains(&tool.name.as_str()),
-        };
-        for tool in self.catalog.tools().iter().filter(shown) {
-            if !listing.is_empty() {
-                listing.push(b',');
-            }
-            serde_json::to_writer(&mut listing, &self.definition(tool))
-                .expect("a JSON value can be written to memory");
-        }
-        listing
+        })
     }
 
-    fn definition(&self, tool: &Tool) -> Value {
+    /// Those, as JSON objects with commas between them.
+    pub fn listing(&self) -> Vec<u8> {
+        let all: Vec<_> = self
+            .listed()
+            .map(|tool| self.definition(tool).to_string())
+            .collect();
+        all.join(",").into_bytes()
+    }
+
+    /// A tool as `tools/list` shows it.
+    pub fn definition(&self, tool: &Tool) -> Value {
         let catalog = &self.catalog;
         let hints = tool.hints;
         let mut definition = json!({
@@ -116,20 +114,27 @@ impl Endpoint {
     }
 }
 
+fn fault(field: &'static str) -> impl Fn(String) -> EndpointError {
+    move |cause| EndpointError { field, cause }
+}
+
 fn wiring(
     plan: &ConfigurationPlanSpec,
+    format: Format,
 ) -> Result<(String, RequestHeaders, ResponseHeaders), EndpointError> {
-    let fault = |field| move |cause| EndpointError { field, cause };
+    if let Some(oauth) = &plan.oauth2_configuration {
+        credentials::check_issuers(oauth).map_err(fault("spec.oauth2Configuration"))?;
+    }
     let policy = &plan.header_policy;
     Ok((
-        base_url(&plan.backend_endpoint).map_err(fault("spec.backendEndpoint"))?,
+        backend_url(&plan.backend_endpoint, format).map_err(fault("spec.backendEndpoint"))?,
         RequestHeaders::new(&policy.request).map_err(fault("spec.headerPolicy.request"))?,
         ResponseHeaders::new(&policy.response).map_err(fault("spec.headerPolicy.response"))?,
     ))
 }
 
 /// No cause repeats the URL, which may hold a credential.
-fn base_url(text: &str) -> Result<String, String> {
+fn web_url(text: &str) -> Result<Url, String> {
     let expected = "give an http or https URL, such as https://api.example.com/v1";
     let url = Url::parse(text).map_err(|error| format!("{error}; {expected}"))?;
     if !matches!(url.scheme(), "http" | "https") {
@@ -138,6 +143,20 @@ fn base_url(text: &str) -> Result<String, String> {
     if !url.username().is_empty() || url.password().is_some() {
         return Err("a URL cannot hold credentials; put them in a SecretSource entry".into());
     }
+    Ok(url)
+}
+
+fn backend_url(text: &str, format: Format) -> Result<String, String> {
+    match format {
+        Format::OpenApi => base_url(text),
+        // Servers tell `/graphql` from `/graphql/`.
+        Format::GraphQl => base_url(text).and(web_url(text)).map(String::from),
+        Format::Grpc => base_url(&grpc::address(text)),
+    }
+}
+
+fn base_url(text: &str) -> Result<String, String> {
+    let url = web_url(text)?;
     if url.query().is_some() || url.fragment().is_some() {
         return Err("a base URL cannot have a query or a fragment".into());
     }

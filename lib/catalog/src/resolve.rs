@@ -41,6 +41,7 @@ pub struct ResolvedPlan<'a> {
     description: String,
     credential: Option<Credential>,
     api_key: Option<ApiKey>,
+    issuer_credential: Option<Credential>,
 }
 
 /// The resources of one namespace, indexed by the names that references use. It holds nothing of
@@ -121,12 +122,14 @@ impl<'a> Resolver<'a> {
         descriptions: &Descriptions,
     ) -> Result<ResolvedPlan<'a>, Problem> {
         let spec = &plan.spec;
+        if spec.oauth2.is_some() {
+            let message = "it names no token endpoint; use backendSecretRef, with a SecretSource \
+                           entry that has an oauth2ClientConfiguration";
+            return Err(plan.problem(Reason::Unsupported, "spec.oauth2", message));
+        }
         plan.refuse_unsupported(
             "spec",
             &[
-                ("oauth2", spec.oauth2.is_some()),
-                ("oauth2Configuration", spec.oauth2_configuration.is_some()),
-                ("toolPolicies", !spec.tool_policies.is_empty()),
                 ("workload", spec.workload.is_some()),
                 ("artifacts", !spec.artifacts.is_empty()),
             ],
@@ -160,6 +163,14 @@ impl<'a> Resolver<'a> {
             description: described.digest.clone(),
             credential: self.credential(plan, "spec.backendSecretRef", &spec.backend_secret_ref)?,
             api_key: self.api_key(plan)?,
+            issuer_credential: match &spec.oauth2_configuration {
+                Some(oauth) => self.credential(
+                    plan,
+                    "spec.oauth2Configuration.secretRef",
+                    &oauth.secret_ref,
+                )?,
+                None => None,
+            },
         })
     }
 
@@ -230,6 +241,10 @@ impl ResolvedPlan<'_> {
             name: exposition.to_owned(),
             organization: organization.to_owned(),
             service: BundledService {
+                id: crate::resource_id(
+                    namespace(&self.service.metadata),
+                    name(&self.service.metadata),
+                ),
                 name: service_name(self.service).to_owned(),
                 version: self.version,
                 included_operations: self.service.spec.included_operations.clone(),
@@ -240,6 +255,7 @@ impl ResolvedPlan<'_> {
             plan: self.plan.spec.clone(),
             credential: self.credential,
             api_key: self.api_key,
+            issuer_credential: self.issuer_credential,
             description: self.description,
         }
     }

@@ -10,11 +10,12 @@ use rustls::{
         verify_server_name,
     },
     crypto::aws_lc_rs,
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
+    sign::{CertifiedKey, SingleCertAndKey},
 };
 
-use crate::Error;
+use crate::{Error, Options};
 
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
@@ -22,17 +23,40 @@ static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     Arc::new(roots)
 });
 
-pub fn config(ca_pem: Option<&str>) -> Result<ClientConfig, Error> {
+pub fn config(options: &Options) -> Result<ClientConfig, Error> {
     let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()
         .expect("aws-lc supports the default versions");
-    let builder = match ca_pem {
+    let builder = match &options.ca_pem {
         None => builder.with_root_certificates(SYSTEM_ROOTS.clone()),
         Some(pem) => builder
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(PrivateTrust::new(pem)?)),
     };
-    Ok(builder.with_no_client_auth())
+    let Some((chain, key)) = &options.identity else {
+        return Ok(builder.with_no_client_auth());
+    };
+    let identity = certified_key(chain.as_bytes(), key.as_bytes()).map_err(Error::Identity)?;
+    Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))))
+}
+
+/// A certificate chain with the key that belongs to it. No error quotes either.
+pub fn certified_key(chain_pem: &[u8], key_pem: &[u8]) -> Result<CertifiedKey, String> {
+    let key =
+        PrivateKeyDer::from_pem_slice(key_pem).or(Err("the key is not a private key in PEM"))?;
+    CertifiedKey::from_der(
+        certificates(chain_pem)?,
+        key,
+        &aws_lc_rs::default_provider(),
+    )
+    .map_err(|error| error.to_string())
+}
+
+fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, &'static str> {
+    match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
+        Ok(certificates) if certificates.is_empty() => Err("it has no BEGIN CERTIFICATE block"),
+        parsed => parsed.or(Err("it is not valid PEM")),
+    }
 }
 
 /// The usual checks, which also let a server present one of the trusted certificates itself.
@@ -45,12 +69,7 @@ struct PrivateTrust {
 impl PrivateTrust {
     fn new(pem: &str) -> Result<Self, Error> {
         let invalid = |cause: &dyn std::fmt::Display| Error::Certificate(cause.to_string());
-        let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes())
-            .collect::<Result<_, _>>()
-            .map_err(|_| invalid(&"it is not valid PEM"))?;
-        if certificates.is_empty() {
-            return Err(invalid(&"it has no BEGIN CERTIFICATE block"));
-        }
+        let certificates = certificates(pem.as_bytes()).map_err(|e| invalid(&e))?;
         let mut roots = RootCertStore::clone(&SYSTEM_ROOTS);
         for certificate in &certificates {
             roots.add(certificate.clone()).map_err(|e| invalid(&e))?;

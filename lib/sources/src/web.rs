@@ -7,16 +7,19 @@ use std::{
 
 use bytes::Bytes;
 use http::{
-    HeaderMap, StatusCode,
+    HeaderMap, Request, Response, StatusCode,
     header::{DATE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED},
 };
 use percent_encoding::percent_decode_str;
 use tokio::sync::OnceCell;
-use toolgate_catalog::{Credential, LoadError, MAX_DOCUMENT_BYTES};
-use toolgate_outbound::{Client, Options};
+use toolgate_catalog::{
+    BackendRequest, Credential, LoadError, MAX_DOCUMENT_BYTES, Proof, Transport, grpc_address,
+};
+use toolgate_crds::Sensitive;
+use toolgate_outbound::{Client, GrpcLimits, Options};
 use url::Url;
 
-use crate::{Error, Place};
+use crate::{Error, Place, TIMEOUT};
 
 /// The documents of the last read, each with the headers that ask whether it has changed.
 pub(crate) type Cache = HashMap<Url, (HeaderMap, Bytes)>;
@@ -26,11 +29,21 @@ pub(crate) struct Web<'a> {
     address: Url,
     /// That URL without its query, which may be a credential. The description knows only this one.
     entry: Url,
-    credential: HeaderMap,
+    credential: Option<Proof>,
     options: Options,
     client: OnceCell<Client>,
     previous: &'a Cache,
     next: Mutex<Cache>,
+}
+
+/// How to connect with a credential whose variables have been expanded.
+pub fn client_options(credential: &Credential, allow_loopback: bool) -> Options {
+    let text = |pem: &Option<Sensitive>| pem.as_ref().map(|pem| pem.expose().to_owned());
+    Options {
+        allow_loopback,
+        ca_pem: text(&credential.cert_pem),
+        identity: text(&credential.client_cert_pem).zip(text(&credential.client_key_pem)),
+    }
 }
 
 impl<'a> Web<'a> {
@@ -49,18 +62,15 @@ impl<'a> Web<'a> {
                 None => *allow_loopback,
             },
         };
-        let env = |name: &str| std::env::var(name).ok();
+        let credential = credential.expanded(|name| std::env::var(name).ok())?;
         address.set_fragment(None);
         let mut entry = address.clone();
         entry.set_query(None);
         Ok(Self {
             address,
             entry,
-            credential: credential.header(env)?.into_iter().collect(),
-            options: Options {
-                allow_loopback,
-                ca_pem: credential.ca_pem(env)?,
-            },
+            credential: credential.fixed_proof()?,
+            options: client_options(&credential, allow_loopback),
             client: OnceCell::new(),
             previous,
             next: Mutex::default(),
@@ -77,6 +87,37 @@ impl<'a> Web<'a> {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
+    async fn client(&self) -> Result<&Client, LoadError> {
+        let new = async || Client::new(self.options.clone());
+        self.client.get_or_try_init(new).await.map_err(unavailable)
+    }
+
+    /// Asks the server at the entry URL about itself, with the credential.
+    pub async fn call(&self, call: BackendRequest) -> Result<Response<Bytes>, LoadError> {
+        let is_grpc = call.transport != Transport::Http;
+        let mut target = self.address.to_string();
+        if is_grpc {
+            target = grpc_address(self.entry.as_str().trim_end_matches('/')) + &call.path_and_query;
+        }
+        let mut headers = call.headers;
+        if let Some(proof) = &self.credential {
+            proof.apply(&mut headers, &mut target);
+        }
+        let mut request = Request::post(target).body(call.body).map_err(unavailable)?;
+        *request.headers_mut() = headers;
+        let limits = GrpcLimits {
+            deadline: tokio::time::Instant::now() + TIMEOUT,
+            max_bytes: MAX_DOCUMENT_BYTES,
+            max_messages: None,
+        };
+        let client = self.client().await?;
+        let response = match is_grpc {
+            true => client.send_grpc(request, limits).await,
+            false => client.send(request, limits.max_bytes).await,
+        };
+        response.map_err(unavailable)
+    }
+
     pub async fn get(&self, url: &Url) -> Result<Bytes, LoadError> {
         let url = if *url == self.entry {
             &self.address
@@ -87,18 +128,20 @@ impl<'a> Web<'a> {
         let mut headers = known
             .map(|(conditions, _)| conditions.clone())
             .unwrap_or_default();
-        if url.origin() == self.address.origin() {
-            headers.extend(self.credential.clone());
+        let mut target = url.to_string();
+        if let Some(proof) = self
+            .credential
+            .as_ref()
+            .filter(|_| url.origin() == self.address.origin())
+        {
+            proof.apply(&mut headers, &mut target);
         }
-        let response = async {
-            let client = self
-                .client
-                .get_or_try_init(async || Client::new(self.options.clone()));
-            client.await?.fetch(url, headers, MAX_DOCUMENT_BYTES).await
-        };
-        let response = response
-            .await
-            .map_err(|error| LoadError::Unavailable(error.to_string()))?;
+        let target = Url::parse(&target).map_err(unavailable)?;
+        let response = self
+            .client()
+            .await?
+            .fetch(&target, headers, MAX_DOCUMENT_BYTES);
+        let response = response.await.map_err(unavailable)?;
         let (conditions, body) = match (response.status(), known) {
             (StatusCode::OK, _) => (conditions(response.headers()), response.into_body()),
             (StatusCode::NOT_MODIFIED, Some(known)) => known.clone(),
@@ -136,6 +179,10 @@ fn conditions(answer: &HeaderMap) -> HeaderMap {
     etag.or(modified.map(|date| (IF_MODIFIED_SINCE, date.clone())))
         .into_iter()
         .collect()
+}
+
+fn unavailable(cause: impl ToString) -> LoadError {
+    LoadError::Unavailable(cause.to_string())
 }
 
 fn refusal(status: StatusCode) -> LoadError {

@@ -100,8 +100,7 @@ impl Pass<'_> {
             State::Failing.because("WriteFailed", message)
         };
         let variables = bundle
-            .credential
-            .iter()
+            .credentials()
             .flat_map(|c| c.variables().unwrap_or_default());
         if let Some(name) = variables
             .into_iter()

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use rmcp::ErrorData;
 use serde_json::{Value, json};
-use toolgate_catalog::Catalog;
+use toolgate_catalog::Tool;
 use toolgate_sandbox::{Failure, Run};
 
-use crate::{Limits, context::Context, metrics, tool_result::ToolResult};
+use crate::{Limits, context::Context, failure::FailureKind, metrics, tool_result::ToolResult};
 use tools::Tools;
 
-pub fn definition(catalog: &Catalog, limits: &Limits) -> Value {
-    let read_only = catalog.tools().iter().all(|tool| tool.hints.read_only);
-    let destructive = catalog.tools().iter().any(|tool| tool.hints.destructive);
+pub fn definition(tools: &[&Tool], limits: &Limits) -> Value {
+    let read_only = tools.iter().all(|tool| tool.hints.read_only);
+    let destructive = tools.iter().any(|tool| tool.hints.destructive);
     let description = format!(
         "Runs JavaScript or TypeScript that calls this API, and gives back what it returns, as JSON. \
          Find tools with search_tools and read their types with get_api_types first.\n\
@@ -52,23 +52,49 @@ pub async fn call(context: &Context<'_>, arguments: &Value) -> Result<ToolResult
         let message = "execute_code needs the argument `code`, a string";
         return Err(ErrorData::invalid_params(message, None));
     };
+    // A script must not start, and change things, if it would then lack the user's credential.
+    let server = context.server;
+    if server.credentials.settings.use_elicitation
+        && let Err(missing) = server.credentials.proof(context).await
+    {
+        return Ok(missing.into());
+    }
+    let _admitted = match server.load.admit_script(context) {
+        Ok(admitted) => admitted,
+        Err(busy) => {
+            metrics::script_run(busy.kind.code());
+            return Ok(busy.into());
+        }
+    };
     let tools = Tools::new(context);
     let limits = sandbox_limits(&context.server.limits);
     let Run { result, logs, .. } = context.gateway.sandbox.run(code, &limits, &tools).await;
     metrics::script_run(result.as_ref().map_or_else(Failure::kind, |_| "success"));
 
-    let (mut result, calls) = match result {
+    let (mut result, calls) = match result.map_err(|failure| (kind_of(&failure), failure)) {
         Ok(json) => (ToolResult::text(json), None),
-        Err(failure @ (Failure::Empty | Failure::CodeTooLong { .. })) => {
-            return Err(ErrorData::invalid_params(failure.to_string(), None));
+        Err((kind, failure @ (Failure::Empty | Failure::CodeTooLong { .. }))) => {
+            return Err(
+                context.reported(ErrorData::invalid_params(failure.to_string(), None), kind)
+            );
         }
         // Clients parse this text, so nothing is added to it.
-        Err(Failure::Declared(json)) => (ToolResult::error(json), tools.journal().report()),
-        // Some clients show the first item alone, and the calls must not go unseen.
-        Err(failure) => match tools.journal().report() {
-            Some(calls) => (ToolResult::error(format!("{failure}\n\n{calls}")), None),
-            None => (ToolResult::error(failure.to_string()), None),
-        },
+        Err((kind, Failure::Declared(json))) => {
+            (ToolResult::error(kind, json), tools.journal().report())
+        }
+        Err((kind, failure)) => {
+            let mut text = failure.to_string();
+            if kind == FailureKind::Internal {
+                context.warn(&text);
+                text = format!(
+                    "The sandbox failed. The log has the cause under {}",
+                    context.correlation_id()
+                );
+            }
+            // Some clients show the first item alone, and the calls must not go unseen.
+            text.extend(tools.journal().report().map(|calls| format!("\n\n{calls}")));
+            (ToolResult::error(kind, text), None)
+        }
     };
     if !logs.is_empty() {
         result.note(format!("Console output:\n{logs}"));
@@ -77,6 +103,20 @@ pub async fn call(context: &Context<'_>, arguments: &Value) -> Result<ToolResult
         result.note(calls);
     }
     Ok(result)
+}
+
+fn kind_of(failure: &Failure) -> FailureKind {
+    match failure {
+        Failure::CodeTooLong { .. } => FailureKind::InputTooLarge,
+        Failure::Busy { .. } => FailureKind::Busy,
+        Failure::Timeout(_) => FailureKind::Timeout,
+        Failure::Memory { .. } | Failure::Held { .. } | Failure::ResultTooLong { .. } => {
+            FailureKind::OutputTooLarge
+        }
+        Failure::Internal(_) => FailureKind::Internal,
+        // The script is the input.
+        _ => FailureKind::InvalidInput,
+    }
 }
 
 fn sandbox_limits(plan: &Limits) -> toolgate_sandbox::Limits {

@@ -3,9 +3,9 @@
 use rmcp::ErrorData;
 use serde::Serialize;
 use serde_json::{Value, json};
-use toolgate_catalog::{Catalog, summary};
+use toolgate_catalog::summary;
 
-use crate::{exposition::Server, tool_result::ToolResult};
+use crate::{context::Context, tool_result::ToolResult};
 
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 100;
@@ -30,11 +30,10 @@ struct Entry<'a> {
     input_schema: Option<Value>,
 }
 
-pub fn definition(catalog: &Catalog) -> Value {
+pub fn definition(tools: usize) -> Value {
     let description = format!(
-        "Finds tools among the {} that execute_code can call, best first. Start here, with one \
-         task in a few plain words, then pass the names that you need to get_api_types.",
-        catalog.tools().len()
+        "Finds tools among the {tools} that execute_code can call, best first. Start here, with one \
+         task in a few plain words, then pass the names that you need to get_api_types."
     );
     json!({
         "name": "search_tools",
@@ -63,14 +62,16 @@ pub fn definition(catalog: &Catalog) -> Value {
     })
 }
 
-pub fn call(server: &Server, arguments: &Value) -> Result<ToolResult, ErrorData> {
+pub fn call(context: &Context, arguments: &Value) -> Result<ToolResult, ErrorData> {
+    let (server, surface) = (context.server, context.surface());
     let catalog = &server.endpoint.catalog;
     let query = match &arguments["query"] {
         Value::Null => "",
         Value::String(query) => query,
         _ => return Err(ErrorData::invalid_params("query must be a string", None)),
     };
-    let matches = server.search_index().search(query);
+    let mut matches = server.search_index().search(query);
+    matches.retain(|position| surface.shows(*position));
     let detail = &arguments["detail"];
     let entry = |position: &usize| {
         let tool = &catalog.tools()[*position];
@@ -88,7 +89,7 @@ pub fn call(server: &Server, arguments: &Value) -> Result<ToolResult, ErrorData>
     let found = Found {
         returned: tools.len(),
         matched: matches.len(),
-        exposed: catalog.tools().len(),
+        exposed: surface.tools().count(),
         hint: (matches.len() > tools.len())
             .then_some("If the tool is not here, try other words or a higher limit."),
         tools,

@@ -2,9 +2,9 @@
 
 use rmcp::ErrorData;
 use serde_json::{Value, json};
-use toolgate_catalog::{Catalog, Tool};
+use toolgate_catalog::Tool;
 
-use crate::{exposition::Server, tool_result::ToolResult};
+use crate::{caller::Surface, context::Context, tool_result::ToolResult};
 
 /// Looking for a similar name takes a pass over all tools.
 const MAX_SUGGESTIONS: usize = 10;
@@ -28,24 +28,20 @@ pub fn definition() -> Value {
     })
 }
 
-pub fn call(server: &Server, arguments: &Value) -> Result<ToolResult, ErrorData> {
-    let text = declare(server, arguments).map_err(|why| ErrorData::invalid_params(why, None))?;
+pub fn call(context: &Context, arguments: &Value) -> Result<ToolResult, ErrorData> {
+    let text = declare(context, arguments).map_err(|why| ErrorData::invalid_params(why, None))?;
     Ok(ToolResult::text(text))
 }
 
-fn declare(server: &Server, arguments: &Value) -> Result<String, String> {
-    let catalog = &server.endpoint.catalog;
-    let tools = find_all(catalog, &names(arguments, "tools")?)?;
+fn declare(context: &Context, arguments: &Value) -> Result<String, String> {
+    let (declarations, surface) = (context.server.declarations(), context.surface());
+    let tools = find_all(surface, &names(arguments, "tools")?)?;
     let types = names(arguments, "types")?;
     if tools.is_empty() && types.is_empty() {
-        return Ok(server
-            .declarations()
-            .overview(&Vec::from_iter(catalog.tools())));
+        return Ok(declarations.overview(&Vec::from_iter(surface.tools())));
     }
-    server
-        .declarations()
-        .of(&tools, &types)
-        .map_err(|unknown| unknown.to_string())
+    let visible = (surface.varies() && !types.is_empty()).then(|| Vec::from_iter(surface.tools()));
+    (declarations.of(&tools, &types, visible.as_deref())).map_err(|unknown| unknown.to_string())
 }
 
 /// A lone name is as good as a list of one.
@@ -58,13 +54,13 @@ fn names<'a>(arguments: &'a Value, key: &str) -> Result<Vec<&'a str>, String> {
     names.ok_or_else(|| format!("{key} must be an array of strings"))
 }
 
-fn find_all<'a>(catalog: &'a Catalog, names: &[&str]) -> Result<Vec<&'a Tool>, String> {
+fn find_all<'a>(surface: Surface<'a>, names: &[&str]) -> Result<Vec<&'a Tool>, String> {
     let (mut tools, mut unknown) = (Vec::new(), Vec::new());
     for name in names {
-        match catalog.find(name) {
+        match surface.find(name) {
             Some(tool) => tools.push(tool),
             None => {
-                let nearest = (unknown.len() < MAX_SUGGESTIONS).then(|| catalog.nearest(name));
+                let nearest = (unknown.len() < MAX_SUGGESTIONS).then(|| surface.nearest(name));
                 unknown.push(match nearest.flatten() {
                     Some(nearest) => format!("{name} (did you mean {nearest}?)"),
                     None => (*name).to_owned(),

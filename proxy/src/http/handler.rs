@@ -2,7 +2,10 @@
 
 use std::{
     net::IpAddr,
-    sync::{Arc, atomic::Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -12,38 +15,47 @@ use http::{
 };
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
+use rmcp::ErrorData;
 
 use super::{
-    Access,
+    Access, pages,
     response::{self, Response, refusal},
 };
 use crate::{
-    Gateway, audit,
-    context::{Context, HttpCaller},
+    Exposition, Gateway, audit,
+    auth::{self, Denial, Guard},
+    context::{Context, HttpRequest},
     dispatch::{self, Outcome},
     exposition::Server,
+    failure::{Failure, FailureKind},
+    metrics,
     revision::Revision,
     routes::Route,
     rpc,
+    session::Session,
     subscription::Subscription,
 };
 
-const API_KEY: HeaderName = HeaderName::from_static("x-reshapr-key");
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 const PREFERRED_ENDPOINT: HeaderName = HeaderName::from_static("x-reshapr-preferred-endpoint");
 const BACKEND_TIME: HeaderName = HeaderName::from_static("x-reshapr-upstream-service-time");
 const METHODS: HeaderValue = HeaderValue::from_static("GET, POST");
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Why a body was not read.
+type Unread = (StatusCode, Failure);
 
 /// Serves the requests of one connection.
 pub struct Handler {
     pub gateway: Arc<Gateway>,
     pub access: Arc<Access>,
     pub peer: IpAddr,
+    pub pages_only: bool,
+    pub has_asked: AtomicBool,
 }
 
 impl Handler {
     pub async fn handle(&self, request: Request<Incoming>) -> Response {
+        self.has_asked.store(true, Ordering::Relaxed);
         let (mut head, body) = request.into_parts();
         if matches!(head.uri.path(), "/q/health/live" | "/q/health/ready") {
             // reShapr's probes. The listener opens only once the proxy is ready.
@@ -81,80 +93,137 @@ impl Handler {
     }
 
     async fn route(&self, head: &mut Parts, body: Incoming) -> Response {
-        let (exposition, preferred) = {
-            let routes = self.gateway.routes.load();
-            match routes.find(head.uri.path()) {
-                Some(Route::To(exposition)) => (exposition.clone(), None),
-                Some(Route::Older(exposition)) => {
-                    let path = routes.preferred_path(&exposition.address);
-                    (exposition.clone(), HeaderValue::try_from(path).ok())
-                }
-                Some(Route::Ambiguous) => {
-                    let cause = "Several Expositions match this path. Use /mcp/{organization}/{name} or /mcp/{id}.\n";
-                    return refusal(StatusCode::CONFLICT, cause);
-                }
-                None => {
-                    return refusal(
-                        StatusCode::NOT_FOUND,
-                        "No Exposition is served at this path.\n",
-                    );
-                }
-            }
+        let public = self.gateway.public_url();
+        let path = public.local(head.uri.path());
+        if let Some(page) = path.strip_prefix("/elicitation/") {
+            return Box::pin(self.page(page, head, body)).await;
+        }
+        let described = public.described_by(path);
+        let (exposition, preferred) = match self.find(described.unwrap_or(path)) {
+            Ok(found) => found,
+            Err((status, cause)) => return refusal(status, cause),
         };
         let Some(server) = &exposition.server else {
             let cause = "This Exposition cannot be served. Its status or the log says why.\n";
             return refusal(StatusCode::SERVICE_UNAVAILABLE, cause);
         };
-        if !authenticate(server, &mut head.headers) {
-            if server.audit {
-                audit::wrong_api_key(server, self.peer);
+        match (described, &server.guard) {
+            (None, _) => {}
+            (Some(path), Guard::OAuth(oauth)) => {
+                let metadata = oauth.metadata(public.of(path)).to_string();
+                return response::json(StatusCode::OK, rpc::payload(metadata));
             }
-            let mut response = refusal(StatusCode::UNAUTHORIZED, "");
-            let challenge = HeaderValue::from_static("Bearer realm=\"toolgate\"");
-            response
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, challenge);
-            return response;
+            (Some(_), _) => {
+                return refusal(
+                    StatusCode::NOT_FOUND,
+                    "This Exposition does not use OAuth.\n",
+                );
+            }
         }
-        let mut response = self.serve(server, head, body).await;
+        let caller = auth::authenticate(server, public, path, &mut head.headers).await;
+        let http = HttpRequest {
+            headers: &head.headers,
+            address: self.peer,
+            path,
+        };
+        let caller = match caller {
+            Ok(caller) => caller,
+            Err(denial) => return self.deny(server, http, denial),
+        };
+        // A token that no longer opens, as after a restart, costs the client only its revision,
+        // which its header repeats. Few clients recover from the 404 that the spec allows here.
+        let session = head.headers.get(SESSION).and_then(|token| {
+            Session::open(
+                token.as_bytes(),
+                &self.gateway.keys.load(),
+                &server.id,
+                &caller,
+            )
+        });
+        let context = Context::new(&self.gateway, server, &caller, session, Some(http));
+        let mut response = self.serve(&context, head, body).await;
         if let Some(path) = preferred {
             response.headers_mut().insert(PREFERRED_ENDPOINT, path);
         }
         response
     }
 
-    async fn serve(&self, server: &Server, head: &Parts, body: Incoming) -> Response {
-        let headers = &head.headers;
-        // A token that no longer opens, as after a restart, costs the client only its revision,
-        // which its header repeats. Few clients recover from the 404 that the spec allows here.
-        let token = headers.get(SESSION);
-        let session = token.and_then(|t| self.gateway.keys.load().open(t.as_bytes(), &server.id));
-        let address = self.peer;
-        let context = Context::new(
-            &self.gateway,
-            server,
-            session,
-            Some(HttpCaller { headers, address }),
+    /// With the path to use from now on, if this one is of the older form.
+    fn find(
+        &self,
+        path: &str,
+    ) -> Result<(Arc<Exposition>, Option<HeaderValue>), (StatusCode, &'static str)> {
+        let routes = self.gateway.routes.load();
+        match routes.find(path).filter(|_| !self.pages_only) {
+            Some(Route::To(exposition)) => Ok((exposition.clone(), None)),
+            Some(Route::Older(exposition)) => {
+                let path = routes.preferred_path(&exposition.address);
+                Ok((exposition.clone(), HeaderValue::try_from(path).ok()))
+            }
+            Some(Route::Ambiguous) => Err((
+                StatusCode::CONFLICT,
+                "Several Expositions match this path. Use /mcp/{organization}/{name} or /mcp/{id}.\n",
+            )),
+            None => Err((
+                StatusCode::NOT_FOUND,
+                "No Exposition is served at this path.\n",
+            )),
+        }
+    }
+
+    fn deny(&self, server: &Server, http: HttpRequest, denial: Denial) -> Response {
+        let context = Context::new(&self.gateway, server, &server.tokenless, None, Some(http));
+        audit::denial(&context, denial);
+        tracing::debug!(
+            exposition = server.label,
+            reason = denial.reason(),
+            "a caller was refused"
         );
+        let mut response = refusal(denial.status(), "");
+        let challenge = denial.challenge(&server.guard, self.gateway.public_url(), http.path);
+        if let Ok(challenge) = HeaderValue::try_from(challenge) {
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, challenge);
+        }
+        response
+    }
+
+    async fn page(&self, page: &str, head: &Parts, body: Incoming) -> Response {
+        let fields = match head.method {
+            Method::POST => match self.read(body, pages::MAX_FORM_BYTES).await {
+                Ok(form) => form,
+                Err((status, failure)) => return refusal(status, failure.message),
+            },
+            _ => Bytes::copy_from_slice(head.uri.query().unwrap_or_default().as_bytes()),
+        };
+        pages::serve(&self.gateway, &head.method, page, &head.headers, &fields).await
+    }
+
+    async fn serve(&self, context: &Context<'_>, head: &Parts, body: Incoming) -> Response {
+        let headers = &head.headers;
         match head.method {
-            Method::POST => match self.read(headers, body).await {
-                Ok(text) => post(&context, headers, &text).await,
-                Err((status, cause)) => refusal(status, cause),
+            Method::POST => match self.read_json(headers, body).await {
+                Ok(text) => post(context, headers, &text).await,
+                Err((status, Failure { kind, message })) => {
+                    metrics::rejection(status);
+                    audit::unread(context, kind);
+                    let error = context.reported(ErrorData::invalid_request(message, None), kind);
+                    response::json(status, rpc::error(None, &error))
+                }
             },
-            Method::GET if token.is_some() => match Revision::declared(Some(headers), session) {
-                Ok(revision) if revision.is_stateless() => not_allowed(),
-                Ok(_) => response::events(Subscription::of_session(&context)),
-                Err(error) => response::json(StatusCode::BAD_REQUEST, rpc::error(None, &error)),
-            },
+            Method::GET if headers.contains_key(SESSION) => {
+                match Revision::declared(Some(headers), context.session) {
+                    Ok(revision) if revision.is_stateless() => not_allowed(),
+                    Ok(_) => response::events(Subscription::of_session(context)),
+                    Err(error) => response::json(StatusCode::BAD_REQUEST, rpc::error(None, &error)),
+                }
+            }
             _ => not_allowed(),
         }
     }
 
-    async fn read(
-        &self,
-        headers: &HeaderMap,
-        body: Incoming,
-    ) -> Result<Bytes, (StatusCode, String)> {
+    async fn read_json(&self, headers: &HeaderMap, body: Incoming) -> Result<Bytes, Unread> {
         let media_type = headers
             .get(header::CONTENT_TYPE)
             .and_then(|value| value.to_str().ok());
@@ -162,30 +231,39 @@ impl Handler {
             .and_then(|text| text.split(';').next())
             .unwrap_or_default();
         if !essence.trim().eq_ignore_ascii_case("application/json") {
-            return Err((
-                StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                "Content-Type must be application/json.\n".into(),
-            ));
+            let failure = Failure::new(
+                FailureKind::InvalidInput,
+                "Content-Type must be application/json",
+            );
+            return Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, failure));
         }
-        let limit = self.gateway.settings.max_request_bytes;
+        self.read(body, self.gateway.settings.max_request_bytes)
+            .await
+    }
+
+    async fn read(&self, body: Incoming, limit: usize) -> Result<Bytes, Unread> {
         let too_large = || {
-            let cause = format!("The request is larger than the limit of {limit} bytes.\n");
-            (StatusCode::PAYLOAD_TOO_LARGE, cause)
+            let cause = format!("The request is larger than the limit of {limit} bytes");
+            (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                Failure::new(FailureKind::InputTooLarge, cause),
+            )
         };
         if body.size_hint().lower() > limit as u64 {
             discard(body);
             return Err(too_large());
         }
-        match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
+        let patience = self.gateway.settings.client_timeout;
+        match tokio::time::timeout(patience, Limited::new(body, limit).collect()).await {
             Ok(Ok(collected)) => Ok(collected.to_bytes()),
             Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
             Ok(Err(_)) => Err((
                 StatusCode::BAD_REQUEST,
-                "The request's body is broken.\n".into(),
+                Failure::new(FailureKind::InvalidInput, "The request's body is broken"),
             )),
             Err(_) => Err((
                 StatusCode::REQUEST_TIMEOUT,
-                "The request's body came too slowly.\n".into(),
+                Failure::new(FailureKind::Timeout, "The request's body came too slowly"),
             )),
         }
     }
@@ -205,41 +283,24 @@ async fn post(context: &Context<'_>, headers: &HeaderMap, text: &[u8]) -> Respon
         Outcome::Answer(status, answer) => response::answer(status, answer, headers).await,
         Outcome::Listen(subscription) => response::events(*subscription),
         Outcome::Initialized(session, answer) => {
-            let token = context
-                .gateway
-                .keys
-                .load()
-                .seal(session, &context.server.id);
+            let token = session.seal(
+                &context.gateway.keys.load(),
+                &context.server.id,
+                context.caller,
+            );
             let mut response = response::json(StatusCode::OK, answer);
             let token = HeaderValue::try_from(token).expect("base64 is a header value");
             response.headers_mut().insert(SESSION, token);
             response
         }
     };
+    if response.status() == StatusCode::TOO_MANY_REQUESTS {
+        response.headers_mut().insert(header::RETRY_AFTER, 1.into());
+    }
     if let Some(ms) = context.backend_time.load(Ordering::Relaxed).checked_sub(1) {
         response.headers_mut().insert(BACKEND_TIME, ms.into());
     }
     response
-}
-
-/// Removes a bearer key from `headers`, so that no header policy can pass it on.
-fn authenticate(server: &Server, headers: &mut HeaderMap) -> bool {
-    let Some(key) = &server.api_key else {
-        return true;
-    };
-    let bearer = headers.get(header::AUTHORIZATION).and_then(|value| {
-        let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
-        scheme
-            .eq_ignore_ascii_case("bearer")
-            .then_some(token.trim_start())
-    });
-    if bearer.is_some_and(|token| key.matches(token.as_bytes())) {
-        headers.remove(header::AUTHORIZATION);
-        return true;
-    }
-    headers
-        .get(API_KEY)
-        .is_some_and(|offered| key.matches(offered.as_bytes()))
 }
 
 fn not_allowed() -> Response {

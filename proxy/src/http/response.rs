@@ -33,7 +33,7 @@ pub fn empty(status: StatusCode) -> Response {
     response
 }
 
-fn typed(status: StatusCode, media_type: &'static str, body: Payload) -> Response {
+pub fn typed(status: StatusCode, media_type: &'static str, body: Payload) -> Response {
     let mut response = empty(status);
     *response.body_mut() = Either::Left(Full::new(body));
     response

@@ -1,11 +1,13 @@
-//! The values of a SecretSource entry, and the header that they make.
+//! The values of a SecretSource entry, and what they make a request carry.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderName, HeaderValue, header::AUTHORIZATION};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use toolgate_crds::Sensitive;
+use toolgate_crds::{AuthMethod, OAuth2Client, Sensitive};
+use url::form_urlencoded;
 
-/// Any value may hold `${env:NAME}`, which is expanded where the credential is used.
+/// Any sensitive value may hold `${env:NAME}`, until it is [`expanded`](Self::expanded).
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Credential {
@@ -18,7 +20,19 @@ pub struct Credential {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token_header: Option<Sensitive>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_query_param: Option<Sensitive>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cert_pem: Option<Sensitive>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_cert_pem: Option<Sensitive>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_key_pem: Option<Sensitive>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oauth2_client: Option<OAuth2Client>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth_method: Option<AuthMethod>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub use_elicitation: bool,
 }
 
 /// Names fields and variables, never their values.
@@ -36,67 +50,162 @@ pub enum CredentialError {
     Colon,
 }
 
+/// A secret in the place where a request carries it.
+#[derive(Clone)]
+pub enum Proof {
+    Header(HeaderName, HeaderValue),
+    Query(String, Sensitive),
+}
+
 impl Credential {
-    /// Whether it proves an identity. A CA alone does not.
+    /// Whether requests prove an identity with it. A CA alone does not.
     pub fn authenticates(&self) -> bool {
+        self.has_fixed_proof() || self.obtains_tokens() || self.client_cert_pem.is_some()
+    }
+
+    pub fn has_fixed_proof(&self) -> bool {
         self.token.is_some() || self.username.is_some() || self.password.is_some()
     }
 
-    /// The header to send. A token takes priority over basic authentication.
-    pub fn header(
-        &self,
-        mut env: impl FnMut(&str) -> Option<String>,
-    ) -> Result<Option<(HeaderName, HeaderValue)>, CredentialError> {
-        let (name, value) = if let Some(token) = expand("token", &self.token, &mut env)? {
-            match expand("tokenHeader", &self.token_header, &mut env)? {
-                Some(name) => (name.parse().or(Err(CredentialError::HeaderName))?, token),
-                None => (AUTHORIZATION, format!("Bearer {token}")),
-            }
-        } else if self.authenticates() {
-            let username = expand("username", &self.username, &mut env)?.unwrap_or_default();
-            let password = expand("password", &self.password, &mut env)?.unwrap_or_default();
-            if username.contains(':') {
-                return Err(CredentialError::Colon);
-            }
-            let pair = BASE64_STANDARD.encode(format!("{username}:{password}"));
-            (AUTHORIZATION, format!("Basic {pair}"))
-        } else {
-            return Ok(None);
-        };
-        let mut value = HeaderValue::try_from(value).or(Err(CredentialError::HeaderValue))?;
-        value.set_sensitive(true);
-        Ok(Some((name, value)))
+    pub fn obtains_tokens(&self) -> bool {
+        self.use_elicitation || self.oauth2_client.is_some()
     }
 
-    /// `cert_pem`, expanded.
-    pub fn ca_pem(
+    pub fn expanded(
         &self,
         mut env: impl FnMut(&str) -> Option<String>,
-    ) -> Result<Option<String>, CredentialError> {
-        expand("certPem", &self.cert_pem, &mut env)
+    ) -> Result<Self, CredentialError> {
+        let mut all = self.clone();
+        let (id, secret) = (all.oauth2_client.as_mut())
+            .map(|client| (&mut client.client_id, client.client_secret.as_mut()))
+            .unzip();
+        for (field, value) in [
+            ("username", all.username.as_mut()),
+            ("password", all.password.as_mut()),
+            ("token", all.token.as_mut()),
+            ("tokenHeader", all.token_header.as_mut()),
+            ("tokenQueryParam", all.token_query_param.as_mut()),
+            ("certPem", all.cert_pem.as_mut()),
+            ("clientCertPem", all.client_cert_pem.as_mut()),
+            ("clientKeyPem", all.client_key_pem.as_mut()),
+            ("clientId", id),
+            ("clientSecret", secret.flatten()),
+        ] {
+            if let Some(value) = value {
+                *value = expand(field, value.expose(), &mut env)?.into();
+            }
+        }
+        Ok(all)
     }
 
     /// The environment variables that using it reads. Fails if no environment could make it work.
     pub fn variables(&self) -> Result<Vec<String>, CredentialError> {
         let mut names = Vec::new();
-        let mut note = |name: &str| {
+        let trial = self.expanded(|name| {
             names.push(name.to_owned());
             Some("x".to_owned())
-        };
-        self.header(&mut note)?;
-        self.ca_pem(&mut note)?;
+        })?;
+        trial.fixed_proof()?;
+        trial.proof_of("x")?;
         Ok(names)
     }
+
+    /// What every request carries. A token takes priority over basic authentication.
+    pub fn fixed_proof(&self) -> Result<Option<Proof>, CredentialError> {
+        if let Some(token) = &self.token {
+            return self.proof_of(token.expose()).map(Some);
+        }
+        let text = |value: &Option<Sensitive>| value.clone().unwrap_or_default();
+        let (username, password) = (text(&self.username), text(&self.password));
+        (self.has_fixed_proof())
+            .then(|| Proof::basic(username.expose(), password.expose()))
+            .transpose()
+    }
+
+    /// Puts a token, however it was obtained, where this credential's tokens go.
+    pub fn proof_of(&self, token: &str) -> Result<Proof, CredentialError> {
+        match (&self.token_query_param, &self.token_header) {
+            (Some(name), _) => Ok(Proof::Query(name.expose().to_owned(), token.into())),
+            (None, Some(name)) => {
+                let name = name.expose().parse().or(Err(CredentialError::HeaderName))?;
+                Proof::header(name, token.to_owned())
+            }
+            (None, None) => Proof::header(AUTHORIZATION, format!("Bearer {token}")),
+        }
+    }
+}
+
+impl Proof {
+    pub fn basic(username: &str, password: &str) -> Result<Self, CredentialError> {
+        if username.contains(':') {
+            return Err(CredentialError::Colon);
+        }
+        let pair = BASE64_STANDARD.encode(format!("{username}:{password}"));
+        Self::header(AUTHORIZATION, format!("Basic {pair}"))
+    }
+
+    fn header(name: HeaderName, value: String) -> Result<Self, CredentialError> {
+        let mut value = HeaderValue::try_from(value).or(Err(CredentialError::HeaderValue))?;
+        value.set_sensitive(true);
+        Ok(Self::Header(name, value))
+    }
+
+    /// Adds it to a request, in place of anything else of its name. `target` is a URL or a path.
+    pub fn apply(&self, headers: &mut http::HeaderMap, target: &mut String) {
+        match self {
+            Self::Header(name, value) => _ = headers.insert(name, value.clone()),
+            Self::Query(name, value) => {
+                let (path, query) = target.split_once('?').unwrap_or((target, ""));
+                let is_other = |pair: &&str| {
+                    let mut parsed = form_urlencoded::parse(pair.as_bytes());
+                    parsed
+                        .next()
+                        .is_some_and(|(key, _)| !key.eq_ignore_ascii_case(name))
+                };
+                let own = format!("{}={}", encode(name), encode(value.expose()));
+                let pairs: Vec<_> = query.split('&').filter(is_other).chain([&*own]).collect();
+                *target = format!("{path}?{}", pairs.join("&"));
+            }
+        }
+    }
+
+    /// The spellings in which a server might quote the secret back.
+    pub fn secrets(&self) -> Vec<String> {
+        match self {
+            Self::Query(_, value) => vec![value.expose().to_owned(), encode(value.expose())],
+            Self::Header(name, value) => {
+                let value = String::from_utf8_lossy(value.as_bytes());
+                let schemed = value.split_once(' ').filter(|_| name == AUTHORIZATION);
+                let (scheme, secret) = schemed.unwrap_or(("", &value));
+                let pair = BASE64_STANDARD
+                    .decode(secret)
+                    .ok()
+                    .filter(|_| scheme == "Basic");
+                let password = pair.and_then(|pair| {
+                    Some(String::from_utf8(pair).ok()?.split_once(':')?.1.to_owned())
+                });
+                [secret.to_owned()].into_iter().chain(password).collect()
+            }
+        }
+    }
+}
+
+fn encode(text: &str) -> String {
+    const RESERVED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// Replaces each `${env:NAME}`, once: what a variable holds is never expanded in turn.
 fn expand(
     field: &'static str,
-    value: &Option<Sensitive>,
+    value: &str,
     env: &mut impl FnMut(&str) -> Option<String>,
-) -> Result<Option<String>, CredentialError> {
-    let Some(value) = value else { return Ok(None) };
-    let mut pieces = value.expose().split("${");
+) -> Result<String, CredentialError> {
+    let mut pieces = value.split("${");
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         match placeholder(piece) {
@@ -108,7 +217,7 @@ fn expand(
             None => text.extend(["${", piece]),
         }
     }
-    Ok(Some(text))
+    Ok(text)
 }
 
 /// Splits `scheme:name}rest`.
@@ -128,10 +237,18 @@ mod tests {
 
     fn header(yaml: &str) -> Result<String, CredentialError> {
         let credential: Credential = serde_saphyr::from_str(yaml).unwrap();
-        let header = credential.header(|name| (name == "A").then(|| "${env:B}".to_owned()))?;
-        Ok(header.map_or_else(String::new, |(name, value)| {
-            format!("{name}: {}", value.to_str().unwrap())
-        }))
+        let expanded = credential.expanded(|name| (name == "A").then(|| "${env:B}".to_owned()))?;
+        Ok(match expanded.fixed_proof()? {
+            Some(Proof::Header(name, value)) => format!("{name}: {}", value.to_str().unwrap()),
+            _ => String::new(),
+        })
+    }
+
+    #[test]
+    fn a_query_key_replaces_every_argument_of_its_name() {
+        let mut target = "/a?k%65y=1&b=%2C&KEY=2".to_owned();
+        Proof::Query("key".into(), "a&b".into()).apply(&mut http::HeaderMap::new(), &mut target);
+        assert_eq!(target, "/a?b=%2C&key=a%26b");
     }
 
     #[test]

@@ -13,26 +13,39 @@ pub fn generated_key(plan: &ConfigurationPlan) -> Option<KeyRef> {
     })
 }
 
+/// What is wrong with an entry, whatever it is used for.
+fn fault(credential: &Credential) -> Option<&'static str> {
+    let placed = [&credential.token_header, &credential.token_query_param].map(Option::is_some);
+    let has_token = credential.token.is_some() || credential.obtains_tokens();
+    Some(if *credential == Credential::default() {
+        "the entry has no value; set token, username and password, or certPem, here or as keys in valuesFrom"
+    } else if credential
+        .token
+        .as_ref()
+        .is_some_and(|token| token.expose().is_empty())
+    {
+        "token is empty; give it a value"
+    } else if placed == [true, true] {
+        "set only one of tokenHeader and tokenQueryParam"
+    } else if placed.contains(&true) && !has_token {
+        "tokenHeader needs a token, and so does tokenQueryParam"
+    } else if credential.client_cert_pem.is_some() != credential.client_key_pem.is_some() {
+        "set both clientCertPem and clientKeyPem"
+    } else if credential.use_elicitation
+        && (credential.has_fixed_proof() || credential.auth_method.is_some())
+    {
+        "with useElicitation each user brings a token; remove token, username, password and authMethod"
+    } else {
+        return None;
+    })
+}
+
 impl Resolver<'_> {
     /// The credential of the entry at `index` of a SecretSource.
     pub fn entry(&self, source: &SecretSource, index: usize) -> Result<Credential, Problem> {
         let entry = &source.spec.secrets[index];
         let path = format!("spec.secrets[{index}]");
         let from = entry.values_from.clone().unwrap_or_default();
-        source.refuse_unsupported(
-            &path,
-            &[
-                ("useElicitation", entry.use_elicitation),
-                (
-                    "oauth2ClientConfiguration",
-                    entry.oauth2_client_configuration.is_some(),
-                ),
-                (
-                    "valuesFrom.oauth2ClientSecretKey",
-                    from.oauth2_client_secret_key.is_some(),
-                ),
-            ],
-        )?;
         let value = |field: &str, key: &Option<String>, given: &Option<Sensitive>| match key {
             Some(key) => {
                 let field = format!("{path}.valuesFrom.{field}Key");
@@ -41,22 +54,35 @@ impl Resolver<'_> {
             }
             None => Ok(given.clone()),
         };
-        let credential = Credential {
+        let mut credential = Credential {
             username: value("username", &from.username_key, &entry.username)?,
             password: value("password", &from.password_key, &entry.password)?,
             token: value("token", &from.token_key, &entry.token)?,
             token_header: value("tokenHeader", &from.token_header_key, &entry.token_header)?,
+            token_query_param: entry.token_query_param.clone(),
             cert_pem: value("certPem", &from.cert_pem_key, &entry.cert_pem)?,
+            client_cert_pem: value(
+                "clientCertPem",
+                &from.client_cert_pem_key,
+                &entry.client_cert_pem,
+            )?,
+            client_key_pem: value(
+                "clientKeyPem",
+                &from.client_key_pem_key,
+                &entry.client_key_pem,
+            )?,
+            oauth2_client: entry.oauth2_client_configuration.clone(),
+            auth_method: entry.auth_method,
+            use_elicitation: entry.use_elicitation,
         };
-        let fault = match &credential.token {
-            Some(token) if token.expose().is_empty() => Some("token is empty; give it a value"),
-            None if credential.token_header.is_some() => Some("tokenHeader needs a token"),
-            None if credential == Credential::default() => Some(
-                "the entry has no value; set token, username and password, or certPem, here or as keys in valuesFrom",
-            ),
-            _ => None,
-        };
-        if let Some(fault) = fault {
+        if let Some(client) = &mut credential.oauth2_client {
+            let key = &from.oauth2_client_secret_key;
+            client.client_secret = value("oauth2ClientSecret", key, &client.client_secret)?;
+        } else if from.oauth2_client_secret_key.is_some() || entry.auth_method.is_some() {
+            let message = "authMethod and oauth2ClientSecretKey need an oauth2ClientConfiguration";
+            return Err(source.invalid(&path, message));
+        }
+        if let Some(fault) = fault(&credential) {
             return Err(source.invalid(&path, fault));
         }
         credential

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use http::StatusCode;
 use toolgate_catalog::Tool;
 
-use crate::pipeline::FailureKind;
+use crate::failure::FailureKind;
 
 const SHOWN_BYTES: usize = 100;
 /// Past this many lines, only calls that may have changed something are listed.
@@ -32,9 +32,9 @@ impl Entry {
     fn may_have_changed_something(&self) -> bool {
         let acted = match self.ending {
             Ending::Answered(status) => !status.is_client_error(),
-            Ending::Refused(_)
-            | Ending::Failed(FailureKind::InvalidInput | FailureKind::Unreachable) => false,
-            Ending::Unanswered | Ending::Failed(_) => true,
+            Ending::Refused(_) => false,
+            Ending::Failed(kind) => kind.may_have_arrived(),
+            Ending::Unanswered => true,
         };
         acted && !self.read_only
     }
@@ -49,6 +49,7 @@ impl Entry {
             Ending::Failed(FailureKind::Timeout) => "timed out".into(),
             Ending::Failed(FailureKind::OutputTooLarge) => "answer too large".into(),
             Ending::Failed(FailureKind::Backend) => "backend failed".into(),
+            Ending::Failed(kind) => format!("not sent: {}", kind.code().replace('_', " ")),
         }
     }
 }

@@ -5,14 +5,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rmcp::model::ErrorCode;
 use serde_json::{Map, Value, json};
-use toolgate_catalog::Catalog;
 use toolgate_sandbox::{Host, Reply, ReplyError, ToolCall};
 
 use super::journal::{Ending, Journal, budget_message};
 use crate::{
     answer::{Answer, Body},
+    audit::InnerCall,
     context::Context,
-    pipeline::{self, Failure, FailureKind},
+    elicitation::URL_ELICITATION_REQUIRED,
+    failure::{Failure, FailureKind},
+    pipeline,
 };
 
 pub struct Tools<'a> {
@@ -30,8 +32,31 @@ impl<'a> Tools<'a> {
         self.journal.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn catalog(&self) -> &Catalog {
-        &self.context.server.endpoint.catalog
+    async fn attempt(&self, call: &ToolCall) -> (Reply, Option<FailureKind>) {
+        let tool = self.context.surface().find(&call.tool);
+        let tool = tool.filter(|_| call.service.is_none());
+        let Some(number) = self.journal().begin(&call.tool, tool, &call.arguments) else {
+            let message = budget_message(self.context.server.limits.tool_calls);
+            return (
+                refusal(ErrorCode::INVALID_REQUEST, message),
+                Some(FailureKind::Busy),
+            );
+        };
+        let Some(tool) = tool else {
+            self.journal().end(number, Ending::Refused("no such tool"));
+            return (self.not_allowed(call), Some(FailureKind::AccessDenied));
+        };
+        let outcome = match self.arguments(&call.arguments) {
+            Ok(arguments) => pipeline::call(self.context, tool, arguments).await,
+            Err(failure) => Err(failure),
+        };
+        let failure = pipeline::failure_of(&outcome);
+        let (ending, reply) = match outcome {
+            Ok(answer) => (Ending::Answered(answer.status), self.reply(answer)),
+            Err(failure) => (Ending::Failed(failure.kind), without_answer(failure)),
+        };
+        self.journal().end(number, ending);
+        (reply, failure)
     }
 
     /// As in reShapr, what is neither an object nor its JSON counts as no arguments.
@@ -39,7 +64,8 @@ impl<'a> Tools<'a> {
         let invalid = |message| Failure::new(FailureKind::InvalidInput, message);
         let limit = self.context.gateway.settings.max_request_bytes;
         if text.len() > limit {
-            return Err(invalid(format!("The arguments are over {limit} bytes")));
+            let message = format!("The arguments are over {limit} bytes");
+            return Err(Failure::new(FailureKind::InputTooLarge, message));
         }
         if !text.trim_start().starts_with('{') {
             return Ok(Map::new().into());
@@ -51,7 +77,7 @@ impl<'a> Tools<'a> {
     fn not_allowed(&self, call: &ToolCall) -> Reply {
         let reason = match call.service {
             Some(_) => "A script cannot call the tools of another Service".to_owned(),
-            None => pipeline::unknown_tool(self.catalog(), &call.tool),
+            None => self.context.surface().unknown(&call.tool),
         };
         let message = format!("Not on the allow-list. {reason}");
         refusal(ErrorCode::INVALID_PARAMS, message)
@@ -87,39 +113,28 @@ impl<'a> Tools<'a> {
 
 impl Host for Tools<'_> {
     async fn call(&self, call: ToolCall) -> Reply {
-        let tool = self.catalog().find(&call.tool);
-        let tool = tool.filter(|_| call.service.is_none());
-        let Some(number) = self.journal().begin(&call.tool, tool, &call.arguments) else {
-            let message = budget_message(self.context.server.limits.tool_calls);
-            return refusal(ErrorCode::INVALID_REQUEST, message);
-        };
-        let Some(tool) = tool else {
-            self.journal().end(number, Ending::Refused("no such tool"));
-            return self.not_allowed(&call);
-        };
-        let outcome = match self.arguments(&call.arguments) {
-            Ok(arguments) => pipeline::call(self.context, tool, arguments).await,
-            Err(failure) => Err(failure),
-        };
-        let (ending, reply) = match outcome {
-            Ok(answer) => (Ending::Answered(answer.status), self.reply(answer)),
-            Err(failure) => (Ending::Failed(failure.kind), without_answer(failure)),
-        };
-        self.journal().end(number, ending);
+        let mut record = InnerCall::start(self.context, &call.tool);
+        let (reply, failure) = self.attempt(&call).await;
+        if let Some(record) = &mut record {
+            record.failure = failure;
+        }
         reply
     }
 
     fn has_tool(&self, name: &str) -> bool {
-        self.catalog().find(name).is_some()
+        self.context.surface().find(name).is_some()
     }
 
     fn tool_names(&self) -> Vec<&str> {
-        let tools = self.catalog().tools().iter();
-        tools.map(|tool| tool.name.as_str()).collect()
+        self.context
+            .surface()
+            .tools()
+            .map(|tool| tool.name.as_str())
+            .collect()
     }
 
     fn nearest_tool(&self, name: &str) -> Option<&str> {
-        self.catalog().nearest(name)
+        self.context.surface().nearest(name)
     }
 }
 
@@ -134,12 +149,15 @@ fn refusal(code: ErrorCode, message: String) -> Reply {
 }
 
 fn without_answer(failure: Failure) -> Reply {
-    if failure.kind == FailureKind::InvalidInput {
-        return refusal(ErrorCode::INVALID_PARAMS, failure.message);
-    }
-    // Scripts written for reShapr look for the text of a timeout in `content`.
-    Reply {
-        content: failure.message.clone().into(),
-        ..refusal(ErrorCode::INTERNAL_ERROR, failure.message)
+    match failure.kind {
+        FailureKind::InvalidInput | FailureKind::InputTooLarge => {
+            refusal(ErrorCode::INVALID_PARAMS, failure.message)
+        }
+        FailureKind::CredentialMissing => refusal(URL_ELICITATION_REQUIRED, failure.message),
+        // Scripts written for reShapr look for the text of a timeout in `content`.
+        _ => Reply {
+            content: failure.message.clone().into(),
+            ..refusal(ErrorCode::INTERNAL_ERROR, failure.message)
+        },
     }
 }

@@ -1,0 +1,202 @@
+//! Checks access tokens, as an OAuth 2.1 resource server.
+
+use std::sync::Arc;
+
+use jsonwebtoken::{Validation, get_current_timestamp};
+use quick_cache::sync::Cache;
+use serde_json::{Map, Value, json};
+use toolgate_catalog::{Credential, CredentialError, Endpoint, Identity};
+use toolgate_crds::OAuth2Configuration;
+use toolgate_outbound::Client;
+
+use super::{Denial, Issuer};
+use crate::{
+    PublicUrl,
+    caller::{Caller, Token},
+    keys::fingerprint,
+};
+
+const MAX_TOKEN_BYTES: usize = 32 * 1024;
+const REMEMBERED_TOKENS: usize = 4096;
+/// How far an issuer's clock may be ahead, in seconds. An expired token gets no such allowance.
+const CLOCK_SKEW: u64 = 30;
+
+type Claims = Map<String, Value>;
+
+pub struct ResourceServer {
+    pub configuration: OAuth2Configuration,
+    issuers: Vec<Issuer>,
+    service_id: String,
+    /// Tokens whose signature was good. It goes with the plan, as does all that it concluded.
+    verified: Cache<String, Arc<Verified>>,
+}
+
+struct Verified {
+    caller: Arc<Caller>,
+    issuer: usize,
+    /// The fingerprint of the keys that it was checked against.
+    keys: String,
+}
+
+impl ResourceServer {
+    pub fn new(
+        configuration: &OAuth2Configuration,
+        credential: &Credential,
+        client: Arc<Client>,
+        service_id: &str,
+    ) -> Result<Self, CredentialError> {
+        let issuer = |name: &String| Issuer::new(name, configuration, credential, client.clone());
+        Ok(Self {
+            issuers: configuration
+                .authorization_servers
+                .iter()
+                .map(issuer)
+                .collect::<Result<_, _>>()?,
+            configuration: configuration.clone(),
+            service_id: service_id.to_owned(),
+            verified: Cache::new(REMEMBERED_TOKENS),
+        })
+    }
+
+    pub fn issuer(&self, name: &str) -> Option<&Issuer> {
+        self.issuers.iter().find(|issuer| issuer.name == name)
+    }
+
+    /// RFC 9728.
+    pub fn metadata(&self, resource: String) -> Value {
+        let configuration = &self.configuration;
+        let mut metadata = json!({
+            "resource": resource,
+            "authorization_servers": configuration.authorization_servers,
+            "bearer_methods_supported": ["header"],
+        });
+        if let Some(url) = &configuration.jwks_uri {
+            metadata["jwks_uri"] = url.as_str().into();
+        }
+        if !configuration.scopes.is_empty() {
+            metadata["scopes_supported"] = json!(configuration.scopes);
+        }
+        metadata
+    }
+
+    /// The holder of a token, if it is good for the endpoint at `path`.
+    pub async fn admit(
+        &self,
+        endpoint: &Endpoint,
+        token: &str,
+        public: &PublicUrl,
+        path: &str,
+    ) -> Result<Arc<Caller>, Denial> {
+        let known = self.verified.get(token);
+        let caller = match known.filter(|known| self.issuers[known.issuer].still_has(&known.keys)) {
+            Some(known) => known.caller.clone(),
+            None => Box::pin(self.verify(endpoint, token)).await?,
+        };
+        if caller
+            .token
+            .as_ref()
+            .is_none_or(|token| token.expires <= get_current_timestamp())
+        {
+            return Err(Denial::InvalidToken);
+        }
+        let (identity, configuration) = (&caller.identity, &self.configuration);
+        let is_here = |url: &str| public.names(url, path);
+        let is_static = |name: &str| configuration.static_audiences.iter().any(|a| a == name);
+        let claim = |name| identity.claims.get(name);
+        if !texts(claim("aud")).any(|audience| is_here(audience) || is_static(audience)) {
+            Err(Denial::WrongAudience)
+        } else if claim("resource").is_some() && !texts(claim("resource")).any(is_here) {
+            Err(Denial::WrongResource)
+        } else if claim("serviceId").is_some_and(|id| *id != *self.service_id) {
+            Err(Denial::WrongService)
+        } else if !configuration
+            .scopes
+            .iter()
+            .all(|scope| identity.holds(scope))
+        {
+            Err(Denial::MissingScope)
+        } else {
+            Ok(caller)
+        }
+    }
+
+    async fn verify(&self, endpoint: &Endpoint, token: &str) -> Result<Arc<Caller>, Denial> {
+        // Read unchecked, only to learn whose keys to check it with.
+        let claimed = (token.len() <= MAX_TOKEN_BYTES)
+            .then(|| jsonwebtoken::dangerous::insecure_decode::<Claims>(token).ok())
+            .flatten()
+            .ok_or(Denial::MalformedToken)?;
+        let header = claimed.header;
+        let kind = header.typ.as_deref().unwrap_or("jwt").to_ascii_lowercase();
+        let is_access_token = matches!(&*kind, "jwt" | "at+jwt" | "application/at+jwt");
+        let position = (self.issuers.iter())
+            .position(|issuer| {
+                claimed
+                    .claims
+                    .get("iss")
+                    .is_some_and(|iss| *iss == *issuer.name)
+            })
+            .filter(|_| is_access_token)
+            .ok_or(Denial::InvalidToken)?;
+        let issuer = &self.issuers[position];
+
+        let mut validation = Validation::new(header.alg);
+        validation.set_required_spec_claims(&["exp", "sub", "aud"]);
+        (validation.validate_aud, validation.validate_nbf) = (false, true);
+        validation.leeway = CLOCK_SKEW;
+        let decode = |key| jsonwebtoken::decode::<Claims>(token, key, &validation).ok();
+        let keys = issuer
+            .keys_for(&header)
+            .await
+            .ok_or(Denial::IssuerUnreachable)?;
+        let claims = keys
+            .candidates(&header)
+            .find_map(decode)
+            .ok_or(Denial::InvalidToken)?
+            .claims;
+
+        let number = |name| claims.get(name).and_then(Value::as_f64);
+        let subject = claims
+            .get("sub")
+            .and_then(Value::as_str)
+            .filter(|sub| !sub.is_empty());
+        let (Some(subject), Some(expires), Some(_)) = (subject, number("exp"), number("iat"))
+        else {
+            return Err(Denial::InvalidToken);
+        };
+        let token = Token {
+            text: token.to_owned(),
+            issuer: issuer.name.clone(),
+            user: fingerprint(&[&issuer.name, subject]),
+            expires: expires as u64,
+        };
+        let lists = texts(claims.get("scope")).chain(texts(claims.get("scp")));
+        let identity = Identity {
+            subject: subject.to_owned(),
+            scopes: lists
+                .flat_map(str::split_whitespace)
+                .map(str::to_owned)
+                .collect(),
+            claims,
+        };
+        let text = token.text.clone();
+        let caller = Arc::new(Caller::new(endpoint, identity, Some(token)));
+        let verified = Verified {
+            caller: caller.clone(),
+            issuer: position,
+            keys: keys.fingerprint.clone(),
+        };
+        self.verified.insert(text, Arc::new(verified));
+        Ok(caller)
+    }
+}
+
+/// A claim that is a string or a list of them.
+fn texts(claim: Option<&Value>) -> impl Iterator<Item = &str> {
+    let items = claim.map(|claim| {
+        claim
+            .as_array()
+            .map_or(std::slice::from_ref(claim), Vec::as_slice)
+    });
+    items.into_iter().flatten().filter_map(Value::as_str)
+}

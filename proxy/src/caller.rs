@@ -1,0 +1,121 @@
+//! Who is calling, and which tools that lets them use.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use toolgate_catalog::{Endpoint, Identity, Tool};
+
+use crate::{
+    code_mode,
+    credentials::TokenSlot,
+    failure::{Failure, FailureKind},
+};
+
+/// A caller of one Exposition. It lives no longer than the plan that it was made for.
+pub struct Caller {
+    pub identity: Identity,
+    pub token: Option<Token>,
+    /// What its token was exchanged for.
+    pub exchanged: TokenSlot,
+    /// For each tool: 0 until its policies have run, then 1 if they deny and 2 if they pass.
+    verdicts: Box<[AtomicU8]>,
+}
+
+pub struct Token {
+    pub text: String,
+    pub issuer: String,
+    /// The fingerprint of issuer and subject.
+    pub user: String,
+    /// In seconds since 1970.
+    pub expires: u64,
+}
+
+impl Caller {
+    pub fn new(endpoint: &Endpoint, identity: Identity, token: Option<Token>) -> Self {
+        Self {
+            identity,
+            token,
+            exchanged: TokenSlot::default(),
+            verdicts: (0..endpoint.policies.positions())
+                .map(|_| AtomicU8::new(0))
+                .collect(),
+        }
+    }
+
+    pub fn user(&self) -> Option<&str> {
+        self.token.as_ref().map(|token| token.user.as_str())
+    }
+}
+
+/// The tools as one caller sees them. Lists, search, types, suggestions and calls all ask this.
+#[derive(Clone, Copy)]
+pub struct Surface<'a> {
+    pub endpoint: &'a Endpoint,
+    pub caller: &'a Caller,
+}
+
+impl<'a> Surface<'a> {
+    /// Whether other callers may see other tools.
+    pub fn varies(self) -> bool {
+        !self.caller.verdicts.is_empty()
+    }
+
+    /// Takes a position in the catalog.
+    pub fn shows(self, position: usize) -> bool {
+        let Some(verdict) = self.caller.verdicts.get(position) else {
+            return true;
+        };
+        if verdict.load(Ordering::Relaxed) == 0 {
+            let Endpoint {
+                policies, catalog, ..
+            } = self.endpoint;
+            let passes = policies.admits(catalog, position, &self.caller.identity);
+            verdict.store(1 + u8::from(passes), Ordering::Relaxed);
+        }
+        verdict.load(Ordering::Relaxed) == 2
+    }
+
+    pub fn position_of(self, tool: code_mode::Tool) -> usize {
+        self.endpoint.catalog.tools().len() + tool as usize
+    }
+
+    /// The gate before every call.
+    pub fn check(self, position: usize) -> Result<(), Failure> {
+        if self.shows(position) {
+            return Ok(());
+        }
+        let missing = self
+            .endpoint
+            .policies
+            .missing_scopes(position, &self.caller.identity);
+        let message = match missing.join(" ") {
+            none if none.is_empty() => "Access denied: this caller may not use the tool".into(),
+            scopes => format!("Access denied: the tool needs the scopes {scopes}"),
+        };
+        Err(Failure::new(FailureKind::AccessDenied, message))
+    }
+
+    pub fn tools(self) -> impl Iterator<Item = &'a Tool> + Clone {
+        let all = self.endpoint.catalog.tools().iter().enumerate();
+        all.filter(move |(position, _)| self.shows(*position))
+            .map(|(_, tool)| tool)
+    }
+
+    pub fn find(self, name: &str) -> Option<&'a Tool> {
+        let catalog = &self.endpoint.catalog;
+        catalog
+            .find(name)
+            .filter(|tool| self.shows(catalog.position(tool)))
+    }
+
+    pub fn nearest(self, name: &str) -> Option<&'a str> {
+        self.endpoint.catalog.nearest_among(name, self.tools())
+    }
+
+    pub fn unknown(self, name: &str) -> String {
+        let shown: String = name.chars().take(128).collect();
+        match self.nearest(&shown) {
+            Some(nearest) => format!("Unknown tool {shown:?}. Did you mean {nearest:?}?"),
+            None => format!("Unknown tool {shown:?}"),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Where the credential of a backend call comes from.
+
+mod oauth_client;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::Mutex;
+use toolgate_catalog::{Credential, CredentialError, Proof};
+use toolgate_crds::AuthMethod;
+use toolgate_outbound::Client;
+
+use crate::{
+    context::Context,
+    elicitation,
+    failure::{Failure, FailureKind},
+};
+pub use oauth_client::{OAuthClient, post};
+
+const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
+/// For a token whose issuer does not say.
+const USUAL_LIFETIME: Duration = Duration::from_secs(300);
+const RENEW_BEFORE: Duration = Duration::from_secs(15);
+/// How long a failure to get a token is the answer, so that waiting calls do not each try.
+const FAILURE_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Credentials {
+    /// With its variables expanded.
+    pub settings: Credential,
+    pub oauth: Option<OAuthClient>,
+    fixed: Option<Arc<Proof>>,
+    granted: TokenSlot,
+}
+
+/// A token until it is due for renewal. Holding the lock is what keeps one renewal in flight.
+#[derive(Default)]
+pub struct TokenSlot(Mutex<Option<(Result<Arc<Proof>, Failure>, Instant)>>);
+
+impl Credentials {
+    /// `http` reaches the token endpoint.
+    pub fn new(settings: Credential, http: Arc<Client>) -> Result<Self, CredentialError> {
+        Ok(Self {
+            fixed: settings.fixed_proof()?.map(Arc::new),
+            oauth: settings
+                .oauth2_client
+                .clone()
+                .map(|settings| OAuthClient { http, settings }),
+            granted: TokenSlot::default(),
+            settings,
+        })
+    }
+
+    pub async fn proof(&self, context: &Context<'_>) -> Result<Option<Arc<Proof>>, Failure> {
+        if !self.settings.obtains_tokens() {
+            return Ok(self.fixed.clone());
+        }
+        Box::pin(self.obtain(context)).await.map(Some)
+    }
+
+    /// After a 401. The call is not repeated, but the next one gets a new token.
+    pub async fn discard(&self, context: &Context<'_>, refused: &Arc<Proof>) {
+        if self.settings.use_elicitation {
+            return elicitation::forget(context).await;
+        }
+        let mut slot = self.slot(context).0.lock().await;
+        slot.take_if(|(held, _)| held.as_ref().is_ok_and(|held| Arc::ptr_eq(held, refused)));
+    }
+
+    fn slot<'a>(&'a self, context: &Context<'a>) -> &'a TokenSlot {
+        match self.settings.auth_method {
+            Some(AuthMethod::TokenExchange) => &context.caller.exchanged,
+            _ => &self.granted,
+        }
+    }
+
+    async fn obtain(&self, context: &Context<'_>) -> Result<Arc<Proof>, Failure> {
+        let Some(client) = self
+            .oauth
+            .as_ref()
+            .filter(|_| !self.settings.use_elicitation)
+        else {
+            return self.place(&elicitation::credential(context).await?);
+        };
+        let grant = match (self.settings.auth_method, &context.caller.token) {
+            (Some(AuthMethod::TokenExchange), Some(token)) => vec![
+                (
+                    "grant_type",
+                    "urn:ietf:params:oauth:grant-type:token-exchange",
+                ),
+                ("subject_token", &token.text),
+                ("subject_token_type", ACCESS_TOKEN),
+            ],
+            (Some(AuthMethod::TokenExchange), None) => {
+                let message =
+                    "Access denied: the backend is called in exchange for a caller's token";
+                return Err(Failure::new(FailureKind::AccessDenied, message));
+            }
+            _ => vec![("grant_type", "client_credentials")],
+        };
+        let mut slot = self.slot(context).0.lock().await;
+        if let Some((outcome, _)) = slot.as_ref().filter(|(_, until)| Instant::now() < *until) {
+            return outcome.clone();
+        }
+        let (outcome, good_for) = match client.request_token(&grant).await {
+            Ok(granted) => {
+                let lifetime = granted.lifetime.unwrap_or(USUAL_LIFETIME);
+                (
+                    self.place(&granted.token),
+                    lifetime - RENEW_BEFORE.min(lifetime / 2),
+                )
+            }
+            Err(cause) => {
+                context.warn(&format!("cannot get a token for the backend: {cause}"));
+                let message = "Service Unavailable: no token for the backend could be obtained";
+                (
+                    Err(Failure::new(FailureKind::Unreachable, message)),
+                    FAILURE_PAUSE,
+                )
+            }
+        };
+        *slot = Some((outcome.clone(), Instant::now() + good_for));
+        outcome
+    }
+
+    fn place(&self, token: &str) -> Result<Arc<Proof>, Failure> {
+        let proof = self.settings.proof_of(token).map(Arc::new);
+        proof.map_err(|error| {
+            Failure::new(
+                FailureKind::Unreachable,
+                format!("Service Unavailable: {error}"),
+            )
+        })
+    }
+}

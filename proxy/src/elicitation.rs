@@ -1,0 +1,202 @@
+//! Asks each user for their own credential, through a link that they open in a browser.
+
+pub mod link;
+mod store;
+
+use std::{collections::HashMap, time::Duration};
+
+use http::StatusCode;
+use rmcp::{ErrorData, model::ErrorCode};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    context::Context,
+    exposition::Server,
+    failure::{Failure, FailureKind},
+    keys::fingerprint,
+    revision::Revision,
+    rpc::Params,
+};
+use link::Link;
+use store::Shelf;
+pub use store::{CredentialStore, StoreError};
+
+pub const URL_ELICITATION_REQUIRED: ErrorCode = ErrorCode(-32042);
+/// How long a repeated call waits for a user who has agreed to open the link.
+const PATIENCE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(200);
+
+/// What the store holds for one user of one Exposition.
+#[derive(Deserialize, Serialize)]
+struct Stored {
+    token: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct InputResponse {
+    action: Option<String>,
+}
+
+pub type InputResponses = HashMap<String, InputResponse>;
+
+pub enum Asking {
+    /// The credential has come in the meantime.
+    Done,
+    /// The fields of an `input_required` result.
+    InputRequired {
+        requests: Value,
+        state: String,
+    },
+    Error(StatusCode, ErrorData),
+}
+
+/// A token's user or, without one, the session.
+fn owner(context: &Context) -> Option<String> {
+    let session = || context.session.map(|session| hex::encode(session.id));
+    context.caller.user().map(str::to_owned).or_else(session)
+}
+
+/// It holds the backend, so that a credential never follows a plan to another.
+fn credential_name(server: &Server, owner: &str) -> String {
+    fingerprint(&[&server.id, &server.endpoint.backend, owner])
+}
+
+pub async fn credential(context: &Context<'_>) -> Result<String, Failure> {
+    let missing = || {
+        Failure::new(
+            FailureKind::CredentialMissing,
+            "The user has not given a credential",
+        )
+    };
+    let name = credential_name(context.server, &owner(context).ok_or_else(missing)?);
+    let stored = store::get::<Stored>(context.gateway, Shelf::Credentials, &name).await;
+    let stored = stored.map_err(|error| unavailable(context, &error))?;
+    Ok(stored.ok_or_else(missing)?.token)
+}
+
+pub async fn forget(context: &Context<'_>) {
+    let Some(owner) = owner(context) else { return };
+    let name = credential_name(context.server, &owner);
+    if let Err(error) = store::take::<Stored>(context.gateway, Shelf::Credentials, &name).await {
+        unavailable(context, &error);
+    }
+}
+
+fn unavailable(context: &Context, error: &StoreError) -> Failure {
+    context.warn(&error.to_string());
+    Failure::new(
+        FailureKind::Internal,
+        "The credential store cannot be reached",
+    )
+}
+
+/// What to answer a call whose credential is missing.
+pub async fn ask(
+    context: &Context<'_>,
+    params: &Params<'_>,
+    revision: Revision,
+) -> Result<Asking, Failure> {
+    let refuse = |error| Ok(Asking::Error(StatusCode::OK, error));
+    let Some(owner) = owner(context) else {
+        let message = "Each user gives their own credential here, so callers need an OAuth token or a session";
+        return refuse(ErrorData::invalid_request(message, None));
+    };
+    if !context.gateway.has_url() {
+        let message =
+            "This plan now asks for a credential: restart the server, so that it can open a page";
+        return Err(Failure::new(FailureKind::Internal, message));
+    }
+    if !revision.is_stateless() {
+        let id = Link::create(context, &owner)
+            .await
+            .map_err(|e| unavailable(context, &e))?;
+        let request = request(context, &id);
+        let message = format!(
+            "A credential is needed. Open {}, then call again",
+            request["url"]
+        );
+        let data = json!({"elicitations": [request], "_meta": context.report(FailureKind::CredentialMissing)});
+        return refuse(ErrorData::new(
+            URL_ELICITATION_REQUIRED,
+            message,
+            Some(data),
+        ));
+    }
+    let capabilities = params
+        .meta
+        .capabilities
+        .and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
+    if !capabilities.is_some_and(|declared| declared["elicitation"]["url"].is_object()) {
+        let data = json!({"requiredCapabilities": {"elicitation": {"url": {}}}});
+        let message = "A credential is needed, and the client must be able to open a link for it";
+        let error = ErrorData::new(
+            ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
+            message,
+            Some(data),
+        );
+        return Ok(Asking::Error(StatusCode::BAD_REQUEST, error));
+    }
+
+    let ring = context.gateway.keys.load_full();
+    let purpose = ["request", &context.server.id, &owner];
+    let mut pending = None;
+    if let Some(state) = &params.request_state {
+        let opened = ring
+            .open(&purpose, state.as_bytes())
+            .and_then(|id| String::from_utf8(id).ok());
+        let Some(id) = opened else {
+            return refuse(ErrorData::invalid_params(
+                "requestState is not one that this caller was given",
+                None,
+            ));
+        };
+        let response = params
+            .input_responses
+            .as_ref()
+            .and_then(|responses| responses.get(&id));
+        match response.and_then(|response| response.action.as_deref()) {
+            Some("accept") if arrives(context).await => return Ok(Asking::Done),
+            Some("decline" | "cancel") => {
+                Link::take(context.gateway, &id).await.ok();
+                let message = "Access denied: the user chose not to give a credential";
+                return Err(Failure::new(FailureKind::AccessDenied, message));
+            }
+            _ => {}
+        }
+        let open = Link::get(context.gateway, &id)
+            .await
+            .map_err(|e| unavailable(context, &e))?;
+        pending = open.map(|_| id);
+    }
+    let id = match pending {
+        Some(id) => id,
+        None => Link::create(context, &owner)
+            .await
+            .map_err(|e| unavailable(context, &e))?,
+    };
+    Ok(Asking::InputRequired {
+        state: ring.seal(&purpose, id.as_bytes()),
+        requests: json!({&id: {"method": "elicitation/create", "params": request(context, &id)}}),
+    })
+}
+
+/// Clients call again as soon as the browser opens, long before the user is done.
+async fn arrives(context: &Context<'_>) -> bool {
+    let wait = async {
+        while credential(context).await.is_err() {
+            tokio::time::sleep(POLL).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, wait).await.is_ok()
+}
+
+fn request(context: &Context, id: &str) -> Value {
+    let server = context.server;
+    json!({
+        "mode": "url",
+        "elicitationId": id,
+        "url": link::url(context.gateway, server, id),
+        "message": format!("{} needs your own credential for this.", server.service.0),
+    })
+}

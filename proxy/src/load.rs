@@ -1,0 +1,152 @@
+//! How much of a proxy one Exposition, and one of its callers, may take. Nothing here queues.
+
+use std::{
+    convert::Infallible,
+    net::IpAddr,
+    num::NonZero,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use quick_cache::sync::Cache;
+
+use crate::{
+    context::Context,
+    failure::{Failure, FailureKind},
+};
+
+const DEFAULT_CALLS: usize = 256;
+/// Past this many callers, the quietest are forgotten.
+const REMEMBERED_CALLERS: usize = 16_384;
+
+/// How many of something are in use.
+#[derive(Clone, Default)]
+pub struct Counter(Arc<AtomicUsize>);
+
+/// One of them, until it is dropped.
+pub struct Held(Counter);
+
+impl Counter {
+    pub fn take(&self, limit: usize) -> Option<Held> {
+        let before = self.0.fetch_add(1, Ordering::Relaxed);
+        Some(Held(self.clone())).filter(|_| before < limit)
+    }
+
+    fn count(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+pub struct Load {
+    calls: Counter,
+    scripts: Counter,
+    max_calls: usize,
+    max_calls_per_caller: Option<usize>,
+    rate: Option<NonZero<u32>>,
+    callers: OnceLock<Cache<Who, Arc<CallerLoad>>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Who {
+    User(String),
+    Address(Option<IpAddr>),
+}
+
+struct CallerLoad {
+    calls: Counter,
+    requests: Option<DefaultDirectRateLimiter>,
+}
+
+impl Load {
+    /// Also gives a note if the plan asks for more than `ceiling` calls at once.
+    pub fn new(limits: &toolgate_crds::Limits, ceiling: usize) -> (Self, Option<String>) {
+        let asked = limits.max_concurrent_calls.map(NonZero::get);
+        let load = Self {
+            calls: Counter::default(),
+            scripts: Counter::default(),
+            max_calls: asked.unwrap_or(DEFAULT_CALLS).min(ceiling),
+            max_calls_per_caller: limits.max_concurrent_calls_per_caller.map(NonZero::get),
+            rate: limits.max_requests_per_second,
+            callers: OnceLock::new(),
+        };
+        let over = asked.filter(|asked| *asked > ceiling);
+        (
+            load,
+            over.map(|asked| crate::settings::held_at("maxConcurrentCalls", asked, ceiling)),
+        )
+    }
+
+    pub fn admit_request(&self, context: &Context) -> Result<(), Failure> {
+        let Some(rate) = self.rate else {
+            return Ok(());
+        };
+        match &self.of_caller(context).requests {
+            Some(requests) if requests.check().is_err() => {
+                Err(busy(format!("a caller may send {rate} requests a second")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn admit_call(&self, context: &Context) -> Result<(Held, Option<Held>), Failure> {
+        // Behind an ingress all callers without tokens have one address, so they get no default.
+        let usual = context.caller.user().map(|_| self.max_calls.div_ceil(2));
+        let own = self.max_calls_per_caller.or(usual).map(|limit| {
+            let held = self.of_caller(context).calls.take(limit);
+            held.ok_or_else(|| busy(format!("a caller may have {limit} calls under way")))
+        });
+        let own = own.transpose()?;
+        let held = self.calls.take(self.max_calls);
+        let full = || {
+            busy(format!(
+                "this endpoint has {} calls under way",
+                self.max_calls
+            ))
+        };
+        Ok((held.ok_or_else(full)?, own))
+    }
+
+    /// Where Expositions share the sandbox, none may hold more of it than is left for the others.
+    pub fn admit_script(&self, context: &Context) -> Result<[Held; 2], Failure> {
+        let gateway = context.gateway;
+        let runs = gateway.settings.max_runs as usize;
+        let share = match gateway.routes.load().len() {
+            ..=1 => runs,
+            _ => runs.saturating_sub(gateway.scripts.count()),
+        };
+        let held = self.scripts.take(share).zip(gateway.scripts.take(runs));
+        held.map(Into::into)
+            .ok_or_else(|| busy("too many scripts are running".into()))
+    }
+
+    fn of_caller(&self, context: &Context) -> Arc<CallerLoad> {
+        let who = match context.caller.user() {
+            Some(user) => Who::User(user.to_owned()),
+            None => Who::Address(context.http.map(|http| http.address)),
+        };
+        let callers = self.callers.get_or_init(|| Cache::new(REMEMBERED_CALLERS));
+        let Ok(load) = callers.get_or_insert_with(&who, || {
+            Ok::<_, Infallible>(Arc::new(CallerLoad {
+                calls: Counter::default(),
+                requests: self
+                    .rate
+                    .map(|rate| RateLimiter::direct(Quota::per_second(rate))),
+            }))
+        });
+        load
+    }
+}
+
+fn busy(cause: String) -> Failure {
+    let message = format!("The server is busy: {cause}. Nothing ran; try again shortly");
+    Failure::new(FailureKind::Busy, message)
+}
