@@ -9,9 +9,13 @@ use super::{
 };
 
 /// How far a query without a verb is taken as a wish to read.
-const NO_VERB: f32 = 0.8;
+const NO_VERB: f32 = 0.9;
 /// The same, where the first word may be a verb or not: "open orders".
 const MAYBE_VERB: f32 = 0.6;
+/// How far such a word is taken as a verb before a plural.
+const BEFORE_PLURAL: f32 = 0.8;
+/// How far a query may ask for a change although no verb was recognised.
+const UNSEEN_VERB: f32 = 0.3;
 /// How welcome one item is when several are asked for, and the reverse.
 const OTHER_NUMBER: f32 = 0.85;
 
@@ -132,11 +136,11 @@ fn wish(verb: Option<&Verb>, is_question: bool, several: bool) -> Wish {
     let none = Wish::default();
     match verb {
         None if is_question => read(none, 1.0),
-        None => read(none, NO_VERB).or(Actions::of(Action::Act), NO_VERB / 2.0),
+        None => read(none, NO_VERB).or(Actions::of(Action::Act), UNSEEN_VERB),
         Some(verb) if verb.actions.has(Action::Search) => none.or(verb.actions, 1.0),
         Some(verb) if verb.actions.reads() => read(none, 1.0),
         Some(verb) if verb.is_certain => none.or(verb.actions, 1.0),
-        Some(verb) if several => read(none.or(verb.actions, NO_VERB), 1.0),
+        Some(verb) if several => read(none.or(verb.actions, BEFORE_PLURAL), 1.0),
         Some(verb) => read(none.or(verb.actions, 1.0), MAYBE_VERB),
     }
 }
