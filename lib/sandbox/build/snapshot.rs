@@ -19,6 +19,7 @@ const MODULES: &[&str] = &[
     "encoding.js",
     "clone.js",
     "url.js",
+    "locale.js",
     "main.js",
 ];
 

@@ -3,8 +3,10 @@
 const errorTypes = { EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
 const uncloneable = [Function, Promise, WeakMap, WeakSet, WeakRef];
 
-/** Copies a value that has no members to visit; returns undefined for any other. */
-function cloneLeaf(value, seen) {
+/** Copies a built-in object, leaving a collection empty; returns undefined for any other. */
+function cloneShell(value, seen) {
+  if (value instanceof Map) return new Map();
+  if (value instanceof Set) return new Set();
   if (value instanceof Date) return new Date(value);
   if (value instanceof RegExp) return new RegExp(value);
   if (value instanceof ArrayBuffer) return value.slice();
@@ -45,10 +47,10 @@ function clone(value, seen) {
   if (Object.getPrototypeOf(value) === Object.prototype) return cloneMembers(value, {}, seen);
   if (uncloneable.some((type) => value instanceof type)) refuse(value);
 
-  const copy = value instanceof Map ? new Map() : value instanceof Set ? new Set() : cloneLeaf(value, seen);
+  const copy = cloneShell(value, seen);
   if (copy === undefined) return cloneMembers(value, {}, seen);
   seen.set(value, copy);
-  if (copy instanceof Map) value.forEach((member, key) => copy.set(clone(key, seen), clone(member, seen)));
+  if (copy instanceof Map) value.forEach((v, key) => copy.set(clone(key, seen), clone(v, seen)));
   if (copy instanceof Set) value.forEach((member) => copy.add(clone(member, seen)));
   return copy;
 }

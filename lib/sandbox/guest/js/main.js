@@ -38,6 +38,13 @@ function report(request, error) {
   return ask(request, 0, describe(error), typeof error?.stack === "string" ? error.stack : "");
 }
 
+/** Models sometimes write `async (api) => ...` or `async ({ api }) => ...`. */
+function callEntry(entry) {
+  const parameter = /^(?:async\s*)?(?:function[^(]*)?\(?\s*(api\b|\{)/.exec(entry)?.[1];
+  const { api, rs, input } = globalThis;
+  return parameter ? entry(parameter === "api" ? api : { api, rs, input }) : entry();
+}
+
 function execute(script) {
   let value;
   let returned = false;
@@ -45,7 +52,7 @@ function execute(script) {
   (async () => {
     try {
       value = await script();
-      if (typeof value === "function") value = await value();
+      if (typeof value === "function") value = await callEntry(value);
       returned = true;
     } catch (error) {
       value = error;
@@ -83,5 +90,5 @@ function makeBuiltins(object, seen) {
   }
 }
 
-makeBuiltins([Object, Array, String, Number, Math, JSON, Map, Set, Promise, [].values().next], new Set());
+makeBuiltins([Object, Array, String, Number, Math, JSON, Map, Set, Promise], new Set());
 install({ run, trackRejection, simplify });

@@ -105,7 +105,7 @@ function awaitPromises(...handles) {
     (values) => (outcome = { values }),
     (error) => (outcome = { error }),
   );
-  if (!runUntil(() => outcome)) throw new Error("rs.awaitPromises was given a promise that nothing will settle");
+  if (!runUntil(() => outcome)) throw new Error("nothing will settle one of these promises");
   if (!outcome.values) throw outcome.error;
   return outcome.values;
 }

@@ -14,6 +14,8 @@ fn every_form_runs_once_and_gives_its_value() {
         "async () => N",
         "() => { return N };",
         "(async () => N)()",
+        "async (api) => N",
+        "async function main({ api, rs }) { return N }",
         "async function () { return N }",
         "function () { return N }",
         "async function main() { return N }",

@@ -66,6 +66,15 @@ fn structured_clones_keep_types_and_cycles() {
 }
 
 #[test]
+fn names_sort_as_in_a_dictionary() {
+    let code = "['Zoe', 'émile', 'Eva', 'adam', 'eva'].sort((a, b) => a.localeCompare(b)).join()";
+    assert_eq!(result(code), r#""adam,émile,eva,Eva,Zoe""#);
+    holds(&[
+        "'v9'.localeCompare('v10', 'en', {numeric: true}) < 0 && 'v9'.localeCompare('v10') > 0",
+    ]);
+}
+
+#[test]
 fn timers_fire_in_order_and_do_not_outlast_the_script() {
     let code = "const seen = []; setTimeout(() => seen.push('never'), 50000);
         clearTimeout(setTimeout(() => seen.push('cleared')));
