@@ -93,6 +93,22 @@ proxy:
   drainDelaySeconds: 5
   terminationGracePeriodSeconds: 45
   service: {type: ClusterIP, port: 7777, annotations: {}}
+  # A kubernetes.io/tls Secret in the gateway namespace, with which the proxies serve HTTPS themselves.
+  tlsSecretName: ""
+  # Where proxies share the credentials that users enter. Only plans with useElicitation need it.
+  credentialStore:
+    # A Secret in the gateway namespace whose key `url` is the address of your Valkey server.
+    urlSecretName: ""
+    # Or one small Valkey for the pool. It keeps nothing on disk: if it restarts, users are asked again.
+    valkey:
+      enabled: false
+      # A Secret in the gateway namespace whose key `password` holds letters and digits.
+      passwordSecretName: ""
+      image: valkey/valkey:9-alpine
+      maxMemory: 96mb
+      resources:
+        requests: {cpu: 10m, memory: 32Mi}
+        limits: {memory: 192Mi}
   ingress:
     enabled: false
     className: ""

@@ -124,11 +124,15 @@ impl Jobs {
         }
         let lane = self.lanes[usize::from(matches!(key.work, Work::Status(_)))].clone();
         let request = request();
+        // For these, 404 only says that the object was deleted a moment ago.
+        let may_be_gone = matches!(key.work, Work::Status(_) | Work::Fetch(_));
         self.spawn(key, async move {
             let _turn = lane.acquire().await;
             match timeout(REQUEST_TIMEOUT, request).await {
                 Ok(Ok(events)) => Outcome::Done(events),
-                Ok(Err(kube::Error::Api(status))) if status.code == 409 => {
+                Ok(Err(kube::Error::Api(status)))
+                    if status.code == 409 || status.code == 404 && may_be_gone =>
+                {
                     Outcome::Outdated(status.message)
                 }
                 Ok(Err(kube::Error::Api(status))) => Outcome::Failed(status.message),

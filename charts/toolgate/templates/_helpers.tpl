@@ -5,7 +5,7 @@ Most templates take a workload: a dictionary with `root`, `name`, `namespace`, `
 
 {{- define "toolgate.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-toolgate" .Release.Name) (contains "toolgate" .Release.Name) -}}
-{{- $name | trunc 28 | trimSuffix "-" -}}
+{{- $name | trunc 27 | trimSuffix "-" -}}
 {{- end }}
 
 {{- define "toolgate.operator" -}}
@@ -29,7 +29,7 @@ values: {{ toJson .Values.operator }}
 {{- end }}
 {{- $values := mergeOverwrite (deepCopy $.Values.proxy) ($pool.proxy | default dict) }}
 {{- $workload := printf "%s-proxy-%s" (include "toolgate.name" $) $name }}
-{{- $url := printf "http://%s.%s.svc:%v" $workload $namespace $values.service.port }}
+{{- $url := printf "%s://%s.%s.svc:%v" (ternary "http" "https" (empty $values.tlsSecretName)) $workload $namespace $values.service.port }}
 {{- if $values.ingress.enabled }}
 {{- $host := required (printf "pool %s: proxy.ingress.host is needed for an Ingress" $name) $values.ingress.host }}
 {{- $url = printf "%s://%s" (ternary "http" "https" (empty $values.ingress.tlsSecretName)) $host }}
@@ -48,6 +48,11 @@ values: {{ toJson .Values.operator }}
     publicUrl: {{ $pool.publicUrl | default $url | quote }}
     env: {{ $pool.env | default dict | toJson }}
 {{- end }}
+{{- end }}
+
+{{/* An environment variable called `name`, from `key` of `secret`. */}}
+{{- define "toolgate.secretEnv" -}}
+{{ dict "name" .name "valueFrom" (dict "secretKeyRef" (dict "name" .secret "key" .key)) | toJson }}
 {{- end }}
 
 {{- define "toolgate.selector" -}}

@@ -35,12 +35,7 @@ spec:
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
-      {{- with $chart.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
-      {{- end }}
+      {{- include "toolgate.pullSecrets" .root }}
       {{- with $values.spreadOver }}
       topologySpreadConstraints:
         {{- range . }}
@@ -146,4 +141,13 @@ spec:
   endpoints:
     - {port: admin, interval: {{ quote $chart.serviceMonitor.interval }}}
 {{- end }}
+{{- end }}
+
+{{- define "toolgate.pullSecrets" }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
 {{- end }}

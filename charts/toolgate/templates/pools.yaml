@@ -15,6 +15,24 @@ metadata:
   (printf "--gateway-namespace=%s" .namespace)
   (printf "--listen=%s:7777" $.Values.listenHost)
   (printf "--public-url=%s" .pool.publicUrl) }}
+{{- with $values.tlsSecretName }}
+{{- $args = concat $args (list "--tls-cert=/etc/toolgate/tls/tls.crt" "--tls-key=/etc/toolgate/tls/tls.key") }}
+{{- $_ = set $values "volumes" (append $values.volumes (dict "name" "tls" "secret" (dict "secretName" .))) }}
+{{- $_ = set $values "volumeMounts" (append $values.volumeMounts (dict "name" "tls" "mountPath" "/etc/toolgate/tls" "readOnly" true)) }}
+{{- end }}
+{{- $store := $values.credentialStore }}
+{{- if and $store.valkey.enabled $store.urlSecretName }}
+{{- fail (printf "pool %s: set only one of credentialStore.urlSecretName and credentialStore.valkey.enabled" .pool.name) }}
+{{- else if $store.urlSecretName }}
+{{- $url := include "toolgate.secretEnv" (dict "name" "TOOLGATE_CREDENTIAL_STORE" "secret" $store.urlSecretName "key" "url") }}
+{{- $_ = set $values "env" (append $values.env (fromJson $url)) }}
+{{- else if $store.valkey.enabled }}
+{{- $secret := required (printf "pool %s: credentialStore.valkey.passwordSecretName must name a Secret" .pool.name) $store.valkey.passwordSecretName }}
+{{- $password := include "toolgate.secretEnv" (dict "name" "VALKEY_PASSWORD" "secret" $secret "key" "password") | fromJson }}
+{{- $url := dict "name" "TOOLGATE_CREDENTIAL_STORE" "value" (printf "redis://:$(VALKEY_PASSWORD)@%s-valkey:6379" .name) }}
+{{- $_ = set $values "env" (concat $values.env (list $password $url)) }}
+{{- include "toolgate.valkey" (set . "password" $password) }}
+{{- end }}
 {{- include "toolgate.workload" (set . "args" $args) }}
 ---
 apiVersion: v1
@@ -27,7 +45,7 @@ spec:
   type: {{ $values.service.type }}
   selector: {{- include "toolgate.selector" . | nindent 4 }}
   ports:
-    - {name: mcp, port: {{ $values.service.port }}, targetPort: mcp, appProtocol: http}
+    - {name: mcp, port: {{ $values.service.port }}, targetPort: mcp, appProtocol: {{ ternary "http" "https" (empty $values.tlsSecretName) }}}
 {{- if $values.autoscaling.enabled }}
 ---
 apiVersion: autoscaling/v2

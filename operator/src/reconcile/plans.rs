@@ -8,9 +8,11 @@ use std::{
 use kube::ResourceExt;
 use serde::de::IgnoredAny;
 use toolgate_catalog::{
-    Api, Bundle, CODE_MODE_TOOLS, Endpoint, Reach, Reason, generated_key, resource_id,
+    Api, Bundle, CODE_MODE_TOOLS, Credential, Endpoint, Reach, Reason, generated_key, resource_id,
 };
 use toolgate_crds::{ConfigurationPlan, ConfigurationPlanStatus};
+use toolgate_outbound::Client;
+use toolgate_sources::client_options;
 
 use super::{
     Pass,
@@ -205,6 +207,12 @@ fn compile(bundle: &Bundle, api: Arc<Api>) -> Result<Summary, String> {
         return Err(format!(
             "spec: with its credential, the plan is over {limit} KiB; select operations by pattern or tag"
         ));
+    }
+    // Found here, a bad certificate takes no place among the failures that a proxy can report.
+    let is_fixed = |c: &&Credential| c.variables().is_ok_and(|names| names.is_empty());
+    if let Some(credential) = bundle.credential.as_ref().filter(is_fixed) {
+        Client::new(client_options(credential, false))
+            .map_err(|error| format!("spec.backendSecretRef: {error}"))?;
     }
     let endpoint =
         Endpoint::compile(bundle, api, Reach::Public).map_err(|error| error.to_string())?;

@@ -3,16 +3,20 @@
 import base64
 import json
 import shutil
+import ssl
 import subprocess
+from http.client import HTTPSConnection
 
 import pytest
+import trustme
 import yaml
 
 from support import manifests
 from support.cluster import CRDS, description, remove_crds, wait_for_crds
 from support.paths import ROOT, tool
-from support.pods import CHART, LOCAL, run_pod
-from support.waiting import eventually
+from support.pods import CHART, LOCAL, environment, expand, run_pod
+from support.process import Process
+from support.waiting import eventually, free_port
 
 EVERYTHING = {
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
@@ -197,6 +201,54 @@ def test_the_api_server_takes_every_option_and_admits_the_pods(cluster):
     )
 
 
+def test_a_pool_with_tls_and_a_credential_store(cluster, backend):
+    kube, gateway, authority = cluster.kube, cluster.gateway, trustme.CA()
+    kube.kubectl("label", "namespace", gateway, "pod-security.kubernetes.io/enforce=restricted")
+    leaf = authority.issue_cert("127.0.0.1")
+    files = {"tls.crt": leaf.cert_chain_pems[0], "tls.key": leaf.private_key_pem}
+    tls = manifests.secret("tls", {name: pem.bytes().decode() for name, pem in files.items()})
+    cluster.create([tls, manifests.secret("valkey", {"password": "hush"})], gateway)
+    store = {"valkey": {"enabled": True, "passwordSecretName": "valkey"}}
+    values = {
+        "crds": {"install": False},
+        "pools": {"default": {"namespace": gateway, "createNamespace": False}},
+        "proxy": {"tlsSecretName": "tls", "credentialStore": store},
+    }
+    rendered = objects(template(values, cluster.system))
+    ours = [d for d in rendered if d["metadata"].get("namespace") == gateway]
+    assert "Warning" not in kube.run("kubectl", "apply", "-f-", stdin=manifests.dump(ours)).stderr
+
+    cluster.operator()
+    plain = cluster.proxy()
+    fields = {"credential": {"useElicitation": True}, "apiKey": True}
+    cluster.create(manifests.exposed(description("/a"), backend.url, **fields))
+    cluster.wait(reason="ProxyFailed")
+    proxy = run_pod(cluster, gateway, "toolgate-proxy-default")
+    plain.stop()
+    cluster.wait(proxies=1)
+    url = proxy.wait_for(r"listening on (https://\S+:\d+)\D")[1]
+    trust = ssl.create_default_context(cadata=authority.cert_pem.bytes().decode())
+    connection = HTTPSConnection(url.removeprefix("https://"), context=trust)
+    connection.request("POST", f"/mcp/{cluster.team}/api")
+    assert connection.getresponse().status == 401
+    connection.close()
+
+    def container(name):
+        deployment = cluster.get("Deployment", name, gateway)
+        return deployment["spec"]["template"]["spec"]["containers"][0]
+
+    given = environment(cluster, gateway, container("toolgate-proxy-default"))
+    address = "toolgate-proxy-default-valkey:6379"
+    assert given["TOOLGATE_CREDENTIAL_STORE"] == f"redis://:hush@{address}"
+    valkey, port = container("toolgate-proxy-default-valkey"), free_port()
+    arguments = [expand(a, environment(cluster, gateway, valkey)) for a in valkey["args"]]
+    local = ["--bind", "127.0.0.1", "--port", str(port)]
+    with Process([tool(*valkey["command"]), *arguments, *local]) as server:
+        server.wait_for("Ready to accept")
+        assert "NOAUTH" in output("valkey-cli", "-p", str(port), "ping")
+        assert "PONG" in output("valkey-cli", "-p", str(port), "-a", "hush", "ping")
+
+
 def test_a_pool_can_turn_off_what_the_others_have():
     pools = {"default": {"proxy": {"ingress": {"enabled": False}}}}
     assert not of_kind(objects(template({**EVERYTHING, "pools": pools})), "Ingress")
@@ -211,6 +263,7 @@ def test_a_pool_can_turn_off_what_the_others_have():
         ("pools.inner.labels.a=b", "namespaces"),
         ("pools.inner.namespaces={shop}", "each needs a label"),
         ("proxy.ingress.enabled=true", "host is needed"),
+        ("proxy.credentialStore.valkey.enabled=true", "must name a Secret"),
         ("proxy.httpRoute.enabled=true", "must name a Gateway"),
     ],
 )

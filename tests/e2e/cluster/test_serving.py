@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from support import manifests
+from support import manifests, web
 from support.client import WITH_SESSION
 from support.cluster import DEADLINE, condition, description, wait_for_status
 from support.waiting import eventually
@@ -116,6 +116,39 @@ def test_a_rotated_backend_secret_reaches_a_running_proxy(cluster, proxy, backen
     status = cluster.wait("SecretSource", reason="ReferenceNotFound", status="ERROR")
     assert condition(status, "api")["status"] == "ERROR"
     assert 'no Secret "token"' in cluster.wait(reason="ReferenceNotFound")["message"]
+
+
+def test_oauth_discovery_behind_an_ingress_follows_a_change_of_issuer(cluster, backend, host):
+    cluster.operator()
+    pool = f"--gateway-namespace={cluster.gateway}"
+    proxy = cluster.start(
+        "proxy", pool, "--allow-loopback", "--public-url=https://mcp.example/shop"
+    )
+    oauth = {"authorizationServers": [f"{host.url}/first"]}
+    cluster.create(manifests.exposed(description("/a"), backend.url, oauth2Configuration=oauth))
+    cluster.wait()
+    public = f"/shop/mcp/{cluster.team}/api"
+    well_known = f"/.well-known/oauth-protected-resource{public}"
+
+    refusal = cluster.client(proxy).send("tools/list")
+    assert refusal.status == 401
+    assert (
+        f'resource_metadata="https://mcp.example{well_known}"'
+        in refusal.headers["WWW-Authenticate"]
+    )
+    assert web.get(proxy.base + well_known).json()["resource"] == f"https://mcp.example{public}"
+
+    issuers = [f"{host.url}/second"]
+    cluster.edit("ConfigurationPlan", oauth2Configuration={"authorizationServers": issuers})
+    cluster.wait("ConfigurationPlan", observedGeneration=2)
+    assert web.get(proxy.base + well_known).json()["authorization_servers"] == issuers
+
+
+def test_a_bad_certificate_is_the_plans_fault(cluster, proxy, backend):
+    cluster.create(
+        manifests.exposed(description("/a"), backend.url, credential={"certPem": "none"})
+    )
+    assert "certPem" in cluster.wait("ConfigurationPlan", reason="Invalid")["message"]
 
 
 def test_an_api_key_is_generated_and_deleting_it_makes_another(cluster, proxy, backend):
