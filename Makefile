@@ -59,4 +59,4 @@ build: ## Build target/debug/toolgate
 	$(CARGO) build --locked
 
 tools: ## Install what the tests need
-	@$(INSTALL) build python node cluster
+	@$(INSTALL) build python node cluster identity

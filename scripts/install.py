@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Installs the project's tools into .tools/, with no need for root.
+"""Installs the project's tools into .tools/.
 
     scripts/install.py GROUP...
 
@@ -119,6 +119,14 @@ def cluster() -> None:
     )
 
 
+def identity() -> None:
+    """Valkey, and Chromium. conda-forge has no Chromium, so this one needs apt and root."""
+    conda("valkey", ["valkey-server=9.1.0"], ["valkey-server", "valkey-cli"])
+    if not shutil.which("chromium") and shutil.which("apt-get") and os.geteuid() == 0:
+        run("apt-get", "update", "--quiet")
+        run("apt-get", "install", "--yes", "--quiet", "--no-install-recommends", "chromium")
+
+
 def lint() -> None:
     """The linters for shell scripts and GitHub workflows."""
     conda("lint", ["shellcheck=0.11.0", "actionlint=1.7.12"], ["shellcheck", "actionlint"])
@@ -132,7 +140,7 @@ def bench() -> None:
         conda("wrk", ["wrk=4.2.0"], ["wrk"])
 
 
-GROUPS = {group.__name__: group for group in (build, python, node, cluster, lint, bench)}
+GROUPS = {group.__name__: group for group in (build, python, node, cluster, identity, lint, bench)}
 
 
 @contextmanager

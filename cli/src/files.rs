@@ -13,8 +13,8 @@ use std::{
 };
 
 use toolgate_catalog::{
-    Api, Bundle, Descriptions, Namespace, Problem, Reason, Resolver, requested_organization,
-    resource_id,
+    Api, Bundle, Descriptions, Endpoint, Namespace, Problem, Reason, Resolver,
+    requested_organization, resource_id,
 };
 use toolgate_proxy::{Address, BuildError, Exposition, Gateway};
 
@@ -129,7 +129,19 @@ impl Pass<'_> {
                 self.check(resolver.entry(source, index));
             }
         }
-        for plan in namespace.plans.values() {
+        for (plan_name, plan) in &namespace.plans {
+            if let Err(error) = Endpoint::check(&plan.spec)
+                && !self.manifests.backend_from_description
+            {
+                let fault = self.manifests.fault(
+                    "ConfigurationPlan",
+                    name,
+                    plan_name,
+                    error.field,
+                    error.cause,
+                );
+                self.compiled.faults.insert(fault);
+            }
             self.check(resolver.plan(plan, &descriptions));
         }
         for (exposition_name, exposition) in &namespace.expositions {

@@ -156,7 +156,9 @@ impl PoolConfig {
     pub fn url(&self, organization: &str, name: &str) -> String {
         format!(
             "{}/mcp/{organization}/{name}",
-            self.public_url.trim_end_matches('/')
+            self.public_url
+                .trim_end_matches('/')
+                .trim_end_matches("/mcp")
         )
     }
 }

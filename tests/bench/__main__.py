@@ -11,7 +11,7 @@ import calls
 from support.paths import BINARY
 
 # Each is a module with a `run` function that prints its tables.
-SECTIONS = ["calls", "startup", "discovery", "cluster"]
+SECTIONS = ["calls", "tokens", "startup", "formats", "discovery", "cluster"]
 
 
 def main() -> None:

@@ -22,8 +22,7 @@ class Case(NamedTuple):
     arguments: dict[str, str]
     expected: str
     floor: str
-    backend_calls: int = 1
-    target: float | None = None
+    target: float
     """At most this many times nginx's CPU time."""
 
 
@@ -39,13 +38,13 @@ return 'stock=' + odd.reduce((sum, book) => sum + book.stock, 0);"""
 CASES = {
     "call-1k": Case("get_books_id", {"id": "7", "currency": "EUR"}, "BOOK-0007", "1k", target=2),
     "call-100k": Case("get_books", {}, "BOOK-0099", "100k", target=5),
-    "code-3": Case("execute_code", {"code": THREE_BOOKS}, "stock=21", "1k", backend_calls=3),
-    "code-100k": Case("execute_code", {"code": ODD_BOOKS}, "stock=2500", "100k"),
+    "code-3": Case("execute_code", {"code": THREE_BOOKS}, "stock=21", "1k", target=20),
+    "code-100k": Case("execute_code", {"code": ODD_BOOKS}, "stock=2500", "100k", target=55),
 }
 
 
-def traffic(server: Server, case: Case) -> load.Traffic:
-    client = server.client(revision=REVISION)
+def traffic(server: Server, case: Case, bearer: dict[str, str] | None = None) -> load.Traffic:
+    client = server.client(revision=REVISION, headers=bearer)
     params = {"name": case.tool, "arguments": case.arguments}
     message, headers = client.prepare("tools/call", params)
     body = json.dumps({**message, "id": "@N@"}).replace('"@N@"', "@N@")
@@ -75,15 +74,14 @@ def run(names: list[str] | None = None) -> None:
         for name in names or CASES:
             case = CASES[name]
             ours, floor = compare(case, backend)
-            floor_micros = floor.cpu_micros * case.backend_calls
-            ratio = ours.cpu_micros / floor_micros
+            ratio = ours.cpu_micros / floor.cpu_micros
             rows.append(
                 [
                     name,
                     f"{ours.cpu_micros:,.1f}",
-                    f"{floor_micros:,.1f}",
+                    f"{floor.cpu_micros:,.1f}",
                     f"{ratio:.2f}x",
-                    against(ratio, case.target) if case.target else "",
+                    against(ratio, case.target),
                     f"{ours.per_second:,.0f}",
                     f"{ours.p99_millis:.1f}",
                     f"{ours.resident_mib:.0f}",

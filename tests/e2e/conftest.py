@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.backend import Backend  # noqa: E402
+from support.issuer import Issuer  # noqa: E402
 from support.kube import Kube  # noqa: E402
 from support.toolgate import Toolgate  # noqa: E402
 
@@ -48,3 +49,9 @@ def https_backend():
 def kube(tmp_path_factory):
     with Kube(tmp_path_factory.mktemp("kube")) as control_plane:
         yield control_plane
+
+
+@pytest.fixture
+def issuer():
+    with Issuer() as mock:
+        yield mock

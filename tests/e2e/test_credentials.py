@@ -144,8 +144,9 @@ def test_a_renamed_header_beats_an_argument(toolgate, backend):
 
 
 def test_https_needs_a_trusted_certificate(toolgate, https_backend):
-    untrusting = toolgate.serve(API, https_backend.url).client()
-    assert "certificate" in untrusting.call("get_a").error
+    untrusting = toolgate.serve(API, https_backend.url)
+    assert untrusting.client().call("get_a").error.startswith("Service Unavailable")
+    assert "certificate" in untrusting.stderr
     assert not https_backend.requests
     trusting = toolgate.serve(API, https_backend.url, credential={"certPem": https_backend.ca_pem})
     assert trusting.client().call("get_a").json() == {"ok": True}

@@ -200,7 +200,7 @@ def test_metrics_count_requests_and_calls(toolgate, backend):
     metrics = server.metrics()
     at = 'exposition="default/api"'
     assert metrics[f'toolgate_requests_total{{{at},method="tools/call",outcome="success"}}'] == 1
-    assert metrics[f'toolgate_tool_calls_total{{{at},outcome="backend_error"}}'] == 1
+    assert metrics[f'toolgate_tool_calls_total{{{at},outcome="backend"}}'] == 1
     assert metrics[f"toolgate_backend_duration_seconds_count{{{at}}}"] == 2
 
 

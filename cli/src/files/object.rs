@@ -174,9 +174,12 @@ impl Document<'_> {
             let cause = format!("{kind}: unknown field `{field}`; does it belong under spec?");
             return Err(self.fault(field, cause));
         }
-        if let Resource::Plan(plan) = &resource {
-            Endpoint::check(&plan.spec)
-                .map_err(|error| self.fault(error.field, format!("{kind}: {error}")))?;
+        // The CRD checks this too. Faults in gates pass here, so that they close their endpoints.
+        if let Resource::Plan(plan) = &resource
+            && let Err(error) = Endpoint::check(&plan.spec)
+            && error.field == "spec.backendEndpoint"
+        {
+            return Err(self.fault(error.field, format!("{kind}: {error}")));
         }
         Ok(resource)
     }

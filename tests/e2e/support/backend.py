@@ -72,7 +72,7 @@ class Backend:
         if tls:
             authority = trustme.CA()
             self.ca_pem = authority.cert_pem.bytes().decode()
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self.tls = context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             authority.issue_cert("127.0.0.1", "localhost").configure_cert(context)
             self._server.socket = context.wrap_socket(
                 self._server.socket, server_side=True, do_handshake_on_connect=False

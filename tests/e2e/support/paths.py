@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from typing import NoReturn
 
 import pytest
 
@@ -31,6 +32,16 @@ def shared(relative: str) -> Path:
     """Test data kept beside the repository. Without it the test is skipped, except in CI."""
     path = ROOT.parent / "shared" / relative
     if not path.exists():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"needs ../shared/{relative}, which is not part of the repository")
+        _lacks(f"../shared/{relative}, which is not part of the repository")
     return path
+
+
+def chromium() -> str:
+    """Only root can install it. Without it the test is skipped, except in CI."""
+    return shutil.which("chromium") or _lacks("`chromium` on PATH")
+
+
+def _lacks(what: str) -> NoReturn:
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"needs {what}")
+    pytest.skip(f"needs {what}")
