@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -34,10 +34,14 @@ use crate::{KeyRef, Progress, fields::is_default};
     },
 ]))]
 pub struct ServiceSpec {
-    /// The HTTP or HTTPS address of the description. In a manifest that `toolgate serve` reads,
+    /// The HTTP or HTTPS address of the description or of a GraphQL endpoint, or the `grpc://` or
+    /// `grpcs://` address of a server with reflection. In a manifest that `toolgate serve` reads,
     /// it may be a path relative to that manifest.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 8192), pattern("^[Hh][Tt][Tt][Pp][Ss]?://[^/?#]"))]
+    #[schemars(
+        length(max = 8192),
+        pattern("^([Hh][Tt][Tt][Pp][Ss]?|grpcs?)://[^/?#]")
+    )]
     pub url: Option<String>,
     /// The text of the description, instead of `url`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,6 +61,14 @@ pub struct ServiceSpec {
     /// The SecretSource entry whose credential and CA are used to read `url`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<String>,
+    /// Folders in which the imports of a `.proto` file are looked for, before its own parent
+    /// folders. Each is written as `url` is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub proto_paths: Vec<String>,
+    /// The JSON type of custom GraphQL scalars, by name. Most take any JSON by default.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub scalars: BTreeMap<String, JsonType>,
     /// The name that plans refer to; `metadata.name` by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
@@ -74,6 +86,18 @@ pub struct ServiceSpec {
     /// Has no effect: a deleted resource is no longer served.
     #[serde(skip_serializing_if = "is_default")]
     pub keep_on_delete: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum JsonType {
+    String,
+    Integer,
+    Number,
+    Boolean,
+    Object,
+    Array,
+    Any,
 }
 
 impl ServiceSpec {

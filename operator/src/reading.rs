@@ -172,7 +172,7 @@ impl Library {
         let mut reader = Reader::new(self.place.clone());
         let interval = match &source {
             Source::Url { interval, .. } => Some(*interval),
-            Source::Inline(_) | Source::ConfigMap { .. } => None,
+            Source::Inline(..) | Source::ConfigMap { .. } => None,
         };
         let mut retry = FIRST_RETRY;
         loop {
@@ -315,7 +315,7 @@ mod tests {
         let read = async |path: &str| {
             let text = format!("{{openapi: 3.1.0, paths: {{/{path}: {{get: {{}}}}}}}}");
             Reader::new(library.place.clone())
-                .read(&Source::Inline(text))
+                .read(&Source::Inline(text, Default::default()))
                 .await
                 .unwrap()
         };

@@ -49,7 +49,9 @@ def nginx(core: int, http: str, server: str, files: dict[str, object]) -> Iterat
     address = f"127.0.0.1:{free_port()}"
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
-            Path(folder, name).write_text(json.dumps(content, ensure_ascii=False), "utf-8")
+            if not isinstance(content, bytes):
+                content = json.dumps(content, ensure_ascii=False).encode()
+            Path(folder, name).write_bytes(content)
         Path(folder, "nginx.conf").write_text(f"""
             daemon off; master_process off; pid nginx.pid; error_log stderr crit;
             events {{}}

@@ -5,11 +5,12 @@ use std::sync::OnceLock;
 use indexmap::IndexMap;
 use serde_json::{Value, value::RawValue};
 
-use crate::{arguments::Rules, request::Route};
+use crate::{Format, arguments::Rules, format::Wire};
 
 /// One compiled description. It holds no plan, so Expositions of one Service share it.
 #[derive(Debug, Default)]
 pub struct Api {
+    pub format: Format,
     pub title: String,
     pub version: Option<String>,
     /// The base URL that the description names, if it names an absolute one.
@@ -37,7 +38,23 @@ pub struct Operation {
     /// The body of a successful answer, where the description declares one.
     pub output: Option<Schema>,
     pub(crate) rules: Rules,
-    pub(crate) route: Route,
+    pub(crate) route: Wire,
+}
+
+impl Operation {
+    /// The name without what sets it apart from its namesakes: `Get`, for `Users.Get`. Whatever
+    /// takes access away matches this too, so that a new namesake never opens an operation.
+    pub fn bare_name(&self) -> &str {
+        match self.route {
+            Wire::Http(_) => &self.name,
+            _ => self.name.rsplit('.').next().unwrap_or_default(),
+        }
+    }
+
+    /// Whether it is a method of the gRPC service with this bare name.
+    pub(crate) fn is_method_of(&self, service: &str) -> bool {
+        matches!(&self.route, Wire::Grpc(call) if call.service == service)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

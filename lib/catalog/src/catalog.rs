@@ -8,12 +8,14 @@ mod tests;
 
 use std::{collections::HashMap, sync::Arc};
 
+use bytes::Bytes;
+use http::Response;
 use serde_json::Value;
 use toolgate_crds::{ConfigurationPlanSpec, SchemaDialect};
 
 use self::budgets::Budgets;
 use crate::{
-    Api, ArgumentError, BackendRequest, BundledService, Hints, Operation, Schema, arguments,
+    Api, ArgumentError, BackendAnswer, BackendRequest, BundledService, Hints, Operation, Reading, Schema, arguments,
     schema, text,
 };
 
@@ -42,10 +44,11 @@ pub struct Tool {
 impl Catalog {
     pub fn new(api: Arc<Api>, service: &BundledService, plan: &ConfigurationPlanSpec) -> Self {
         let (mut tools, mut positions) = (Vec::new(), HashMap::new());
-        let names = names::assign(&api.operations, plan);
+        let scope = selection::scope(&api.operations, service);
+        let names = names::assign(&api.operations, scope, plan);
         for (position, (operation, names)) in api.operations.iter().zip(names).enumerate() {
             let hints = selection::hints(operation, plan);
-            if selection::is_selected(operation, hints, service, plan) {
+            if selection::is_selected(operation, hints, scope, service, plan) {
                 let spellings = names.aliases.into_iter().chain([names.listed.clone()]);
                 positions.extend(spellings.map(|spelling| (spelling, tools.len())));
                 tools.push(Tool {
@@ -158,9 +161,17 @@ impl Catalog {
         schema::loose(&self.api.definitions, output.as_ref()).into()
     }
 
+    /// Decodes the answer to a request of this tool.
+    pub fn answer(&self, tool: &Tool, response: Response<Bytes>, reading: Reading) -> BackendAnswer {
+        self.operation(tool).route.answer(response, reading)
+    }
+
     /// Checks the arguments of a call and encodes them. Null counts as no arguments.
-    pub fn request(&self, tool: &Tool, arguments: Value) -> Result<BackendRequest, ArgumentError> {
+    pub fn request(&self, tool: &Tool, mut arguments: Value) -> Result<BackendRequest, ArgumentError> {
         let operation = self.operation(tool);
+        if let Value::Object(given) = &mut arguments {
+            operation.route.adapt(given);
+        }
         operation.route.request(arguments::accept(
             &self.api.definitions,
             operation,

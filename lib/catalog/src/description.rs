@@ -16,6 +16,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::{BackendRequest, Format, ReadSettings};
+
 pub(crate) use index::{Index, Span};
 pub(crate) use references::is_reference;
 
@@ -27,6 +29,18 @@ const FORMAT: u32 = 1;
 /// Reads documents. Each has a URL, if need be a made-up one, so that relative references join.
 pub trait Loader {
     fn load(&self, url: &Url) -> impl Future<Output = Result<Bytes, LoadError>> + Send;
+
+    /// Sends a request to the entry URL: GraphQL introspection, or gRPC reflection.
+    fn call(
+        &self,
+        _: BackendRequest,
+    ) -> impl Future<Output = Result<http::Response<Bytes>, LoadError>> + Send {
+        async { Err(LoadError::NotFound("it is not a server".into())) }
+    }
+
+    fn settings(&self) -> ReadSettings {
+        ReadSettings::default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,6 +65,11 @@ pub enum DescriptionError {
 }
 
 impl DescriptionError {
+    pub(crate) fn unreadable(document: &Url, cause: LoadError) -> Self {
+        let document = label(document);
+        Self::Unreadable { document, cause }
+    }
+
     pub(crate) fn invalid(document: &Url, cause: impl ToString) -> Self {
         Self::Invalid {
             document: label(document),
@@ -81,6 +100,7 @@ enum Document {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
+    format: Format,
     /// The entry document is the first, and is never missing.
     documents: IndexMap<Url, Document>,
 }
@@ -89,6 +109,9 @@ pub struct Description {
 #[derive(Deserialize, Serialize)]
 struct Header {
     format: u32,
+    /// Absent for OpenAPI.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    api: Option<Format>,
     #[serde(default)]
     documents: Vec<Entry>,
 }
@@ -101,6 +124,17 @@ struct Entry {
 }
 
 impl Description {
+    /// A GraphQL or gRPC description: one document with all that its compiler needs.
+    pub(crate) fn single(entry: &Url, format: Format, content: &impl Serialize) -> Self {
+        let text = serde_json::to_string(content).expect("plain data serialises");
+        let documents = IndexMap::from([(entry.clone(), Document::Text(text))]);
+        Self { format, documents }
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.format
+    }
+
     /// Every document that was asked for, the entry first and missing ones included.
     pub fn locations(&self) -> impl Iterator<Item = &Url> {
         self.documents.keys()
@@ -134,6 +168,7 @@ impl Description {
         let documents = self.documents.iter().map(entry).collect();
         let header = Header {
             format: FORMAT,
+            api: Some(self.format).filter(|api| *api != Format::OpenApi),
             documents,
         };
         write(&serde_json::to_vec(&header).expect("a header serialises"));
@@ -161,7 +196,10 @@ impl Description {
             documents.insert(Url::parse(&url)?, document);
         }
         match documents.first() {
-            Some((_, Document::Text(_))) => Ok(Self { documents }),
+            Some((_, Document::Text(_))) => Ok(Self {
+                format: header.api.unwrap_or_default(),
+                documents,
+            }),
             _ => Err("it has no entry document".into()),
         }
     }

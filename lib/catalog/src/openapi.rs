@@ -22,7 +22,7 @@ use http::Method;
 use serde_json::Value;
 
 use self::{documents::Documents, schemas::Schemas};
-use crate::{Api, Description, DescriptionError, Skipped, description::Span, text::clip};
+use crate::{Api, Description, Skipped, description::Span, format::NONE_OF_THEM, text::clip};
 
 const MAX_OPERATIONS: usize = 50_000;
 const METHODS: [&str; 9] = [
@@ -46,13 +46,7 @@ struct Compiler<'a> {
     names: HashSet<String>,
 }
 
-impl Api {
-    pub fn compile(description: &Description) -> Result<Self, DescriptionError> {
-        compile(description).map_err(|cause| DescriptionError::invalid(description.url(0), cause))
-    }
-}
-
-fn compile(description: &Description) -> Result<Api, String> {
+pub(crate) fn compile(description: &Description) -> Result<Api, String> {
     let mut documents = Documents::new(description);
     let version = version(&mut documents)?;
     let paths = documents.at(&["paths"]).ok_or("it has no `paths`")?;
@@ -87,11 +81,6 @@ fn compile(description: &Description) -> Result<Api, String> {
     let Compiler {
         schemas, mut api, ..
     } = compiler;
-    if let (None, Some(Skipped { operation, reason })) =
-        (api.operations.first(), api.skipped.first())
-    {
-        return Err(format!("no operation can be served; {operation}: {reason}"));
-    }
     api.definitions = schemas.definitions;
     Ok(api)
 }
@@ -101,7 +90,7 @@ fn version(documents: &mut Documents) -> Result<String, String> {
         .scalar(&["openapi"])
         .or_else(|| documents.scalar(&["swagger"]));
     let version = version
-        .ok_or("it is not an OpenAPI description: it has no `openapi` or `swagger` field")?;
+        .ok_or_else(|| format!("{NONE_OF_THEM}: it has no `openapi` or `swagger` field"))?;
     match version.split('.').next() {
         Some("2" | "3") => Ok(version),
         _ => Err(format!(

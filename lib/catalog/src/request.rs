@@ -16,7 +16,7 @@ pub(crate) use file::schema as file_schema;
 pub(crate) use style::{Format, Style, scalar as scalar_text};
 pub(crate) use template::Template;
 
-use crate::{ArgumentError, schema::Object};
+use crate::{ArgumentError, Transport, schema::Object};
 
 /// The longest path and query that the HTTP client sends, less room for the base URL.
 const MAX_TARGET_BYTES: usize = 56 << 10;
@@ -25,10 +25,11 @@ const MAX_TARGET_BYTES: usize = 56 << 10;
 #[derive(Clone, Debug)]
 pub struct BackendRequest {
     pub method: Method,
-    /// Starts with `/`.
+    /// Starts with `/`, or is empty for the endpoint itself.
     pub path_and_query: String,
     pub headers: HeaderMap,
     pub body: Bytes,
+    pub transport: Transport,
 }
 
 /// How the arguments of one operation go on the wire.
@@ -120,11 +121,12 @@ impl Route {
             path_and_query: target,
             headers,
             body,
+            transport: Transport::Http,
         })
     }
 }
 
 fn header_value(argument: &str, text: String) -> Result<HeaderValue, ArgumentError> {
     let problem = "is sent as a header, so it cannot hold line breaks or other control characters";
-    HeaderValue::try_from(text).map_err(|_| ArgumentError::new(argument, problem))
+    HeaderValue::try_from(text.into_bytes()).map_err(|_| ArgumentError::new(argument, problem))
 }

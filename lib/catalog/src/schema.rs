@@ -61,6 +61,30 @@ pub(crate) fn keyword(name: &str, value: impl Into<Value>) -> Object {
     Object::from_iter([(name.to_owned(), value.into())])
 }
 
+/// Refers to a definition.
+pub(crate) fn reference(name: &str) -> Object {
+    keyword("$ref", [Definitions::PREFIX, name].concat())
+}
+
+/// An object schema that takes these properties and no others.
+pub(crate) fn closed_object(properties: Object, required: Vec<String>) -> Object {
+    let mut schema = keyword("type", "object");
+    schema.insert("properties".into(), properties.into());
+    schema.insert("required".into(), required.into());
+    schema.insert("additionalProperties".into(), false.into());
+    schema
+}
+
+/// Adds prose, if there is any, to the description of a schema, and marks it if it is deprecated.
+pub(crate) fn annotate(schema: &mut Object, prose: &str, deprecated: bool) {
+    if !prose.is_empty() {
+        note(schema, prose);
+    }
+    if deprecated {
+        schema.insert("deprecated".into(), true.into());
+    }
+}
+
 /// The schemas under `combinator`, or the only one as it is.
 pub(crate) fn combine(combinator: &str, mut schemas: Vec<Value>) -> Value {
     match schemas.len() {

@@ -23,30 +23,41 @@ const MAX_REDIRECTS: usize = 5;
 /// Below Node's five seconds, the shortest common idle limit: a request that meets a closing
 /// connection cannot be repeated if it may change something.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// An HTTP/2 server gives notice before it closes a connection.
+const HTTP2_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Options {
     pub allow_loopback: bool,
     /// Certificates to trust beside the system's roots.
     pub ca_pem: Option<String>,
+    /// A client certificate's chain and its private key, in PEM.
+    pub identity: Option<(String, String)>,
 }
 
 /// Clones share one pool. Callers set their own deadlines: dropping a call ends its request.
 #[derive(Clone)]
-pub struct Client(legacy::Client<HttpsConnector<Connector>, Full<Bytes>>);
+pub struct Client {
+    pool: Pool,
+    /// Speaks HTTP/2 unasked, as gRPC does without TLS.
+    http2: Pool,
+}
+
+type Pool = legacy::Client<HttpsConnector<Connector>, Full<Bytes>>;
 
 impl Client {
     pub fn new(options: Options) -> Result<Self, Error> {
         let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(tls::config(options.ca_pem.as_deref())?)
+            .with_tls_config(tls::config(&options)?)
             .https_or_http()
             .enable_all_versions()
             .wrap_connector(Connector::new(options.allow_loopback));
-        let pool = legacy::Client::builder(TokioExecutor::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .pool_timer(TokioTimer::new())
-            .build(connector);
-        Ok(Self(pool))
+        let mut builder = legacy::Client::builder(TokioExecutor::new());
+        (builder.pool_timer(TokioTimer::new())).pool_idle_timeout(IDLE_TIMEOUT);
+        let pool = builder.build(connector.clone());
+        (builder.http2_only(true)).pool_idle_timeout(HTTP2_IDLE_TIMEOUT);
+        let http2 = builder.build(connector);
+        Ok(Self { pool, http2 })
     }
 
     /// Sends a request once, and follows no redirect. `max_bytes` caps the decompressed body.
@@ -56,8 +67,13 @@ impl Client {
         max_bytes: usize,
     ) -> Result<Response<Bytes>, Error> {
         request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
-        let response = self.0.request(request.map(Full::new)).await?;
+        let response = self.pool.request(request.map(Full::new)).await?;
         body::read(response, max_bytes).await
+    }
+
+    pub(crate) fn request_http2(&self, mut request: Request<Bytes>) -> legacy::ResponseFuture {
+        request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
+        self.http2.request(request.map(Full::new))
     }
 
     /// Reads a document, following redirects. `headers` go only to the origin of `url`.

@@ -6,8 +6,10 @@ use crate::guard::Refusal;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the CA certificate is not usable: {0}")]
+    #[error("certPem is not usable: {0}")]
     Certificate(String),
+    #[error("the client certificate is not usable: {0}")]
+    Identity(String),
     #[error("the URL is not usable: {0}")]
     Url(String),
     #[error("the address is refused: {0}")]

@@ -4,8 +4,11 @@ mod body;
 mod client;
 mod connect;
 mod error;
+mod grpc;
 mod guard;
 mod tls;
 
 pub use client::{Client, Options};
 pub use error::Error;
+pub use grpc::{GrpcLimits, StoppedBy};
+pub use tls::certified_key;

@@ -9,7 +9,9 @@ use std::{
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use tokio::io::AsyncReadExt;
-use toolgate_catalog::{LoadError, Loader, MAX_DOCUMENT_BYTES, Source};
+use toolgate_catalog::{
+    BackendRequest, LoadError, Loader, MAX_DOCUMENT_BYTES, ReadSettings, Source,
+};
 use url::Url;
 
 use crate::web::{Cache, Web};
@@ -19,14 +21,16 @@ const ONE_BYTE_TOO_MANY: u64 = MAX_DOCUMENT_BYTES as u64 + 1;
 
 pub(crate) struct Documents<'a> {
     source: &'a Source,
+    settings: ReadSettings,
     web: Web<'a>,
     files: Mutex<Vec<PathBuf>>,
 }
 
 impl<'a> Documents<'a> {
-    pub fn new(source: &'a Source, web: Web<'a>) -> Self {
+    pub fn new(source: &'a Source, settings: ReadSettings, web: Web<'a>) -> Self {
         Self {
             source,
+            settings,
             web,
             files: Mutex::default(),
         }
@@ -62,19 +66,29 @@ impl Loader for Documents<'_> {
         let bytes = match (url.scheme(), self.source) {
             ("http" | "https", _) => self.web.get(url).await?,
             ("file", _) if entry.scheme() == "file" => self.file(url).await?,
-            ("inline", Source::Inline(text)) if url == entry => text.clone().into(),
-            ("inline", Source::Inline(_)) => {
+            ("inline", Source::Inline(text, _)) if url == entry => text.clone().into(),
+            ("inline", Source::Inline(..)) => {
                 return Err(not_found("an inline description has no files beside it"));
             }
             ("configmap", Source::ConfigMap { data, .. }) => {
                 // Keys hold no slash, and `kubectl create configmap --from-file` keeps base names.
                 let key = url.path().rsplit('/').next().unwrap_or_default();
-                let value = data.get(key).cloned();
+                // Files of one name in several folders are told apart as `folder_name`.
+                let flattened = url.path().trim_start_matches('/').replace('/', "_");
+                let value = data.get(&flattened).or(data.get(key)).cloned();
                 value.ok_or_else(|| not_found(&format!("the ConfigMap has no key {key:?}")))?
             }
             (scheme, _) => return Err(not_found(&format!("it cannot refer to {scheme}: URLs"))),
         };
         unpack(bytes)
+    }
+
+    async fn call(&self, request: BackendRequest) -> Result<http::Response<Bytes>, LoadError> {
+        self.web.call(request).await
+    }
+
+    fn settings(&self) -> ReadSettings {
+        self.settings.clone()
     }
 }
 

@@ -5,10 +5,11 @@ mod web;
 
 use std::{path::PathBuf, time::Duration};
 
-use toolgate_catalog::{CredentialError, Description, DescriptionError, Source};
+use toolgate_catalog::{CredentialError, Description, DescriptionError, ReadSettings, Source};
 use url::Url;
 
 use documents::Documents;
+pub use web::client_options;
 use web::{Cache, Web};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -27,7 +28,7 @@ pub enum Place {
 pub enum Error {
     #[error("not a valid URL: {0}")]
     Url(#[from] url::ParseError),
-    #[error("in a cluster, the URL must start with http:// or https://")]
+    #[error("in a cluster, the URL must start with http://, https://, grpc:// or grpcs://")]
     NotHttp,
     #[error("not a usable path")]
     Path,
@@ -79,15 +80,31 @@ impl Reader {
             Source::Url {
                 url, credential, ..
             } => (self.locate(url.expose())?, credential.as_ref()),
-            Source::Inline(_) => (Url::parse("inline:///description")?, None),
+            Source::Inline(..) => (Url::parse("inline:///description")?, None),
             Source::ConfigMap { key, .. } => (Url::parse(&format!("configmap:///{key}"))?, None),
         };
         let web = Web::new(&self.place, address, credential, &self.cache)?;
         let entry = web.entry().clone();
-        let documents = Documents::new(source, web);
+        let documents = Documents::new(source, self.settings(source)?, web);
         let gathered = tokio::time::timeout(TIMEOUT, Description::gather(&entry, &documents)).await;
         (self.files, self.cache) = documents.finish();
         Ok(gathered.or(Err(Error::Timeout))??)
+    }
+
+    fn settings(&self, source: &Source) -> Result<ReadSettings, Error> {
+        let (folders, scalars) = match source {
+            Source::Url {
+                proto_paths,
+                scalars,
+                ..
+            } => (&proto_paths[..], scalars),
+            Source::Inline(_, scalars) | Source::ConfigMap { scalars, .. } => (&[][..], scalars),
+        };
+        let located = folders.iter().map(|folder| self.locate(folder.expose()));
+        Ok(ReadSettings {
+            proto_paths: located.collect::<Result<_, _>>()?,
+            scalars: scalars.clone(),
+        })
     }
 
     fn locate(&self, url: &str) -> Result<Url, Error> {
@@ -95,7 +112,9 @@ impl Reader {
             .split_once("://")
             .map(|(scheme, _)| scheme.to_ascii_lowercase());
         match (scheme.as_deref(), &self.place) {
-            (Some("http" | "https"), _) | (Some("file"), Place::Files(_)) => Ok(Url::parse(url)?),
+            (Some("http" | "https" | "grpc" | "grpcs"), _) | (Some("file"), Place::Files(_)) => {
+                Ok(Url::parse(url)?)
+            }
             (_, Place::Cluster { .. }) => Err(Error::NotHttp),
             (_, Place::Files(folder)) => {
                 let path = std::path::absolute(folder.join(url)).or(Err(Error::Path))?;

@@ -81,5 +81,5 @@ def _source(description: Description) -> Document:
         return {"url": str(description)}
     if isinstance(description, dict):
         return {"inline": json.dumps(description, ensure_ascii=False)}
-    is_url = description.startswith(("http://", "https://"))
+    is_url = description.startswith(("http://", "https://", "grpc://", "grpcs://"))
     return {"url" if is_url else "inline": description}

@@ -21,14 +21,19 @@ pub struct Names {
     pub aliases: Vec<String>,
 }
 
-pub fn assign(operations: &[Operation], plan: &ConfigurationPlanSpec) -> Vec<Names> {
+/// The methods of the gRPC service that is the `scope` keep their bare names.
+pub fn assign(operations: &[Operation], scope: Option<&str>, plan: &ConfigurationPlanSpec) -> Vec<Names> {
     let limit = plan
         .max_tool_name_length
         .unwrap_or(LONGEST_LIMIT)
         .clamp(SHORTEST_LIMIT, LONGEST_LIMIT);
     let by_id = plan.tool_naming == ToolNaming::OperationId;
     let wishes: Vec<&str> = (operations.iter())
-        .map(|op| op.id.as_deref().filter(|_| by_id).unwrap_or(&op.tool_name))
+        .map(|op| match op.id.as_deref().filter(|_| by_id) {
+            Some(id) => id,
+            None if scope.is_some_and(|service| op.is_method_of(service)) => op.bare_name(),
+            None => &op.tool_name,
+        })
         .collect();
     let cleaned: Vec<String> = wishes.iter().map(|wish| sanitise(wish, &['-'])).collect();
     let wished = count(wishes.iter().copied());

@@ -4,16 +4,26 @@ use toolgate_crds::ConfigurationPlanSpec;
 
 use crate::{BundledService, Hints, Operation};
 
+/// A Service that is named after one gRPC service, as in reShapr, offers only that one.
+pub fn scope<'a>(operations: &[Operation], service: &'a BundledService) -> Option<&'a str> {
+    let bare = service.name.rsplit('.').next();
+    bare.filter(|bare| operations.iter().any(|op| op.is_method_of(bare)))
+}
+
 pub fn is_selected(
     operation: &Operation,
     hints: Hints,
+    scope: Option<&str>,
     service: &BundledService,
     plan: &ConfigurationPlanSpec,
 ) -> bool {
-    let name = &operation.name;
+    let names = [&operation.name, operation.bare_name()];
+    // A bare name includes an operation only where it can mean no other.
+    let own = if scope.is_some() { &names } else { &names[..1] };
     let is_tagged = |tags: &[String]| operation.tags.iter().any(|tag| tags.contains(tag));
-    passes(name, &service.included_operations, &service.excluded_operations)
-        && passes(name, &plan.included_operations, &plan.excluded_operations)
+    scope.is_none_or(|service| operation.is_method_of(service))
+        && passes(own, &names, &service.included_operations, &service.excluded_operations)
+        && passes(own, &names, &plan.included_operations, &plan.excluded_operations)
         && (plan.included_tags.is_empty() || is_tagged(&plan.included_tags))
         && !is_tagged(&plan.excluded_tags)
         // A hint is advice to clients: it can take an operation out of a read-only plan, but a
@@ -23,9 +33,10 @@ pub fn is_selected(
 
 /// An operation that is included by its exact name is never excluded, as in reShapr. One that
 /// is included by a pattern can be.
-fn passes(name: &str, included: &[String], excluded: &[String]) -> bool {
-    included.iter().any(|exact| exact == name)
-        || (included.is_empty() || matches_any(included, name)) && !matches_any(excluded, name)
+fn passes(own: &[&str], names: &[&str], included: &[String], excluded: &[String]) -> bool {
+    let any = |names: &[&str], patterns| names.iter().any(|name| matches_any(patterns, name));
+    included.iter().any(|exact| own.contains(&exact.as_str()))
+        || (included.is_empty() || any(own, included)) && !any(names, excluded)
 }
 
 /// Where several entries set one hint, the last counts.
@@ -34,7 +45,7 @@ pub fn hints(operation: &Operation, plan: &ConfigurationPlanSpec) -> Hints {
     for hint in plan
         .tool_hints
         .iter()
-        .filter(|h| matches_any(&h.operations, &operation.name))
+        .filter(|h| [&operation.name, operation.bare_name()].iter().any(|name| matches_any(&h.operations, name)))
     {
         read_only = hint.read_only.or(read_only);
         destructive = hint.destructive.or(destructive);

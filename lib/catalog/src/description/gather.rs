@@ -8,25 +8,26 @@ use url::Url;
 
 use super::{
     Description, DescriptionError, Document, Index, LoadError, Loader, MAX_DOCUMENT_BYTES, Span,
-    index::locate, json, label, references, yaml,
+    index::locate, json, references, yaml,
 };
+use crate::{Format, sniff};
 
 const MAX_DOCUMENTS: usize = 10_000;
 const MAX_TOTAL_BYTES: usize = 128 << 20;
 const CONCURRENT_LOADS: usize = 8;
 
 impl Description {
-    /// Parsing happens on the calling thread, between loads.
-    pub async fn gather(entry: &Url, loader: &impl Loader) -> Result<Self, DescriptionError> {
-        let mut entry = entry.clone();
-        entry.set_fragment(None);
-        let text = match loader.load(&entry).await {
-            Ok(bytes) => to_json(&entry, &bytes)?,
-            Err(cause) => return Err(unreadable(&entry, cause)),
-        };
+    pub(crate) async fn gather_openapi(
+        entry: Url,
+        bytes: bytes::Bytes,
+        loader: &impl Loader,
+    ) -> Result<Self, DescriptionError> {
+        let text = to_json(&entry, &bytes)?;
+        drop(bytes);
         let mut gathering = Gathering {
             bytes: text.len(),
             description: Self {
+                format: Format::OpenApi,
                 documents: IndexMap::from([(entry, Document::Text(text))]),
             },
             index: Index::default(),
@@ -92,7 +93,7 @@ impl Gathering {
                 Document::Text(text)
             }
             Err(LoadError::NotFound(cause)) => Document::Missing(cause),
-            Err(cause) => return Err(unreadable(url, cause)),
+            Err(cause) => return Err(DescriptionError::unreadable(url, cause)),
         };
         if self.bytes > MAX_TOTAL_BYTES {
             return Err(self.too_large(format!("{} MiB", MAX_TOTAL_BYTES >> 20)));
@@ -136,13 +137,6 @@ impl Gathering {
     }
 }
 
-fn unreadable(url: &Url, cause: LoadError) -> DescriptionError {
-    DescriptionError::Unreadable {
-        document: label(url),
-        cause,
-    }
-}
-
 fn to_json(url: &Url, bytes: &[u8]) -> Result<String, DescriptionError> {
     let invalid = |cause: String| DescriptionError::invalid(url, cause);
     if bytes.len() > MAX_DOCUMENT_BYTES {
@@ -151,11 +145,7 @@ fn to_json(url: &Url, bytes: &[u8]) -> Result<String, DescriptionError> {
             MAX_DOCUMENT_BYTES >> 20
         )));
     }
-    let text = str::from_utf8(bytes).map_err(|error| {
-        let line = super::json::line_at(bytes, error.valid_up_to());
-        invalid(format!("line {line} is not UTF-8; save the file as UTF-8"))
-    })?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = sniff::text(bytes).map_err(invalid)?;
     if json::is_meant(text) {
         json::compact(text)
     } else {

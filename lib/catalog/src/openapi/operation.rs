@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Hints, Operation, Schema,
     description::Span,
+    format::Wire,
     request::{Route, Template, scalar_text},
     schema::list,
 };
@@ -69,13 +70,13 @@ pub fn compile(
         input,
         output,
         rules,
-        route: Route {
+        route: Wire::Http(Route {
             method,
             template,
             parameters,
             body: body.flatten(),
             accept,
-        },
+        }),
     })
 }
 
