@@ -112,7 +112,10 @@ def test_each_bad_operation_is_reported_and_the_rest_is_served(toolgate, backend
             "2000",
         ),
     }
-    paths = {path: item for path, (item, _) in bad.items()} | {"/good": {"get": {}}, "x-note": 1}
+    paths = {path: item for path, (item, _) in bad.items()} | {
+        "/good": {"get": {"parameters": [{"name": "", "in": "header"}]}},
+        "x-note": 1,
+    }
     webhooks = {"event": {"post": {}}}
     description = manifests.openapi(paths, webhooks=webhooks, **{"x-circle": ref("#/x-circle")})
     server = toolgate.serve(description, backend.url)

@@ -163,6 +163,17 @@ PATHS = {
             (MULTIPART, record(text=STRING, photo=FILE)),
         ]
     ),
+    "/avatar": operation(
+        content=[
+            (kind, record(photo={**FILE, "nullable": True}))
+            for kind in ["application/json", MULTIPART]
+        ]
+    ),
+    "/scan": operation(content=[(kind, record(photo=FILE)) for kind in [FORM, MULTIPART]]),
+    "/bare": operation(content=[(MULTIPART, FILE)]),
+    "/typed": operation(
+        content=[(MULTIPART, record(photo={}), {"photo": {"contentType": "image/png"}})]
+    ),
     "/text": operation(content=[("text/csv", STRING)]),
     "/xml": operation(content=[("application/xml", record(a=INTEGER))]),
     "/binary": operation(content=[("application/pdf", FILE)]),
@@ -247,6 +258,10 @@ def test_nested_reserved_and_json_query_values(sent):
     assert nested.query == [("f[a][b]", "1"), ("f[c][0][d]", "2")]
     assert sent("search", next="/a:b?c&d#e").target == "/search?next=/a:b?c%26d%23e"
     assert sent("search", where={"a": [1]}).query == [("where", '{"a":[1]}')]
+
+
+def test_a_header_value_goes_as_utf_8(sent):
+    assert sent("search", **{"X-Trace": "é"}).headers["X-Trace"].encode("latin-1") == "é".encode()
 
 
 def test_a_query_in_the_path_is_kept(sent):
@@ -349,6 +364,7 @@ def test_large_integers_keep_their_digits(sent, refused, spell):
 def test_a_number_that_was_rounded_is_refused_unless_a_real_one_is_wanted(sent, refused):
     assert "`extra.id`" in refused("search", extra={"id": 2**64 + 1})
     assert "`q`" in refused("search", q=2**64 + 1)
+    assert "`ratio`" in refused("search", ratio=2**64 + 1)
     assert sent("search", ratio=1e30).json() == {"ratio": 1e30}
 
 
@@ -411,6 +427,17 @@ def test_a_json_body_goes_as_multipart_when_it_is_given_a_file(sent):
         ("text", b"a"),
         ("photo", BYTES),
     ]
+
+
+def test_a_file_is_sent_as_one_however_it_is_declared(sent):
+    for tool, name in [
+        ("avatar", "photo"),
+        ("scan", "photo"),
+        ("typed", "photo"),
+        ("bare", "file"),
+    ]:
+        assert [part[::3] for part in parts(sent(tool, **{name: BASE64}))] == [(name, BYTES)]
+    assert sent("avatar", photo=None).json() == {"photo": None}
 
 
 def test_text_and_binary_bodies(sent):

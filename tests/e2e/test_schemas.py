@@ -37,7 +37,10 @@ SCHEMAS = {
     "Iban": tagged("iban", iban=STRING),
     "Shape": {**record(["kind"], kind=STRING), "discriminator": {"propertyName": "kind"}},
     "Circle": {"allOf": [ref("Shape"), record(["radius"], radius={"type": "number"})]},
-    "Square": {"allOf": [ref("Shape"), record(["side"], side={"type": "number"})]},
+    "Square": {
+        "allOf": [ref("Shape"), record(["side"], side={"type": "number"})],
+        "x-discriminator-value": "square",
+    },
     "Pet": {
         **record(["type"], type=STRING),
         "oneOf": [ref("Cat"), ref("Dog")],
@@ -107,7 +110,7 @@ SLOPPY = {
     "overlap": ({"oneOf": [record(a=INTEGER), record(b=INTEGER)]}, {"a": 1}),
     "format": ({**STRING, "format": "date-time"}, "2024-01-02"),
     "bad_pattern": ({**STRING, "pattern": "(["}, "a"),
-    "slashed_pattern": ({**STRING, "pattern": "/^a$/"}, "a"),
+    "slashed_pattern": ({**STRING, "pattern": "/a/i"}, "a"),
     "ghost": (record(["a", "ghost"], a=INTEGER), {"a": 1}),
     "closed_part": ({"allOf": [ref("Closed"), record(b=INTEGER)]}, {"a": 1, "b": 2}),
     "closed_variant": (
@@ -231,6 +234,7 @@ def test_a_union_goes_inside_a_property_and_all_of_is_merged(portable, arrives):
 def test_fields_of_subtypes_are_offered_and_sent(portable, arrives):
     assert list(portable["post_shapes"]["properties"]) == ["kind", "radius", "side"]
     assert portable["post_shapes"]["required"] == ["kind"]
+    assert "Circle, square" in portable["post_shapes"]["properties"]["kind"]["description"]
     circle = {"kind": "circle", "radius": 2}
     assert arrives("post_shapes", circle) == circle
 

@@ -56,7 +56,7 @@ fn value(value: &mut Value, choices: &[Shape], mode: Mode) -> Result<(), Inexact
     };
     match value {
         _ if mode.depth > MAX_NESTING => Ok(()),
-        Value::Number(number) => whole(number, types),
+        Value::Number(number) => whole(number, types, choices),
         Value::Object(given) => members(given, choices, &|_| inner),
         Value::Array(items) => {
             let choices = item_choices(choices);
@@ -186,15 +186,31 @@ fn scalar_text(value: &Value) -> Option<String> {
 }
 
 /// Respells `5.0` as `5` where an integer is wanted, and refuses what was rounded when parsed.
-fn whole(number: &mut Number, types: Types) -> Result<(), Inexact> {
-    let is_real = types != Types::ANY && types.has(Types::NUMBER);
-    match number
+fn whole(number: &mut Number, types: Types, choices: &[Shape]) -> Result<(), Inexact> {
+    let Some(float) = number
         .as_f64()
-        .filter(|float| number.is_f64() && float.fract() == 0.0 && !is_real)
-    {
-        Some(float) if float.abs() >= FIRST_INEXACT => return Err(Inexact(Vec::new())),
-        Some(float) if types != Types::ANY => *number = (float as i64).into(),
-        _ => {}
+        .filter(|float| number.is_f64() && float.fract() == 0.0)
+    else {
+        return Ok(());
+    };
+    let takes_fractions = types != Types::ANY && types.has(Types::NUMBER);
+    if float.abs() < FIRST_INEXACT {
+        if !types.has(Types::NUMBER) {
+            *number = (float as i64).into();
+        }
+        return Ok(());
     }
-    Ok(())
+    // `6.022e23` was written as a float. What fills all the digits of one was a long integer.
+    let digits = format!("{float:e}")
+        .chars()
+        .take_while(|c| *c != 'e')
+        .filter(char::is_ascii_digit)
+        .count();
+    let is_float = |choice: &Shape| matches!(choice.text("format"), Some("float" | "double"));
+    let is_meant = digits <= f64::DIGITS as usize || choices.iter().any(is_float);
+    if takes_fractions && is_meant {
+        Ok(())
+    } else {
+        Err(Inexact(Vec::new()))
+    }
 }

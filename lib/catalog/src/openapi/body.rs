@@ -39,6 +39,14 @@ pub fn compile(
     };
     let others: Vec<_> = offers.collect();
     let mut schema = schemas.import(offer.media.take("schema")).checked()?;
+    if offer.kind == Kind::Multipart
+        && Shape::of(&schemas.definitions, &[&schema])
+            .types()
+            .is(Types::STRING)
+    {
+        // A part needs a name, and this is the one that such descriptions take for granted.
+        schema = json!({"properties": {"file": schema}, "required": ["file"]});
+    }
     let encoding = encoding(offer.kind, &Shape::of(&schemas.definitions, &[&schema]));
     let mut body = Body {
         source: Source::Flat {
@@ -59,9 +67,9 @@ pub fn compile(
             .iter()
             .chain([&&offer])
             .any(|choice| choice.kind == Kind::JsonPatch);
-    let upload = others
-        .iter()
-        .find(|other| encoding == Encoding::Json && other.kind == Kind::Multipart);
+    let upload = others.iter().find(|other| {
+        matches!(encoding, Encoding::Json | Encoding::Form) && other.kind == Kind::Multipart
+    });
     let upload = upload.map(|upload| {
         (
             schemas.import(upload.media.clone().take("schema")).schema,
@@ -92,7 +100,8 @@ pub fn compile(
     body.source = if is_flat {
         if let Some((schema, upload)) = upload {
             let files = Fields::of(&Shape::of(definitions, &[&schema]));
-            body.fields = fields.adopt_files(files, definitions, &upload.media, &taken);
+            body.fields
+                .extend(fields.adopt_files(files, definitions, &upload.media, &taken));
         }
         flatten(definitions, fields, &body, inputs)
     } else {
@@ -167,7 +176,7 @@ fn offers(Node { document, value }: Node) -> Vec<Offer> {
 fn encoding(kind: Kind, shape: &Shape) -> Encoding {
     let is_string = shape.types().is(Types::STRING);
     match kind {
-        Kind::Form | Kind::Multipart if is_string => Encoding::Text,
+        Kind::Form if is_string => Encoding::Text,
         Kind::Form => Encoding::Form,
         Kind::Multipart => Encoding::Multipart,
         Kind::Text => Encoding::Text,

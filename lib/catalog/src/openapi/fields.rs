@@ -121,6 +121,13 @@ impl Fields {
                 _ => parameters::format(&stated, Style::Form),
             };
             let mut files = Files::None;
+            let is_unformatted =
+                |shape: Shape| shape.types().has(Types::STRING) && shape.get("format").is_none();
+            if media_type.map(Kind::of) == Some(Kind::Binary)
+                && is_unformatted(Shape::of(definitions, &[schema]))
+            {
+                schema["format"] = "binary".into();
+            }
             if multipart
                 && let Some((with_files, which)) = with_files(&Shape::of(definitions, &[schema]))
             {
@@ -143,7 +150,7 @@ impl Fields {
         encodings
     }
 
-    /// Also offers the files that only the multipart form of a JSON body takes.
+    /// Also offers the files that only the multipart form of this body takes.
     pub fn adopt_files(
         &mut self,
         mut multipart: Self,
@@ -153,9 +160,11 @@ impl Fields {
     ) -> HashMap<String, Field> {
         let mut files = multipart.as_form(definitions, media, true);
         files.retain(|name, field| {
-            field.files != Files::None
-                && !self.offered.contains_key(name)
-                && !taken.contains(name.as_str())
+            let is_free = self
+                .offered
+                .get(name)
+                .is_none_or(|own| with_files(&Shape::of(definitions, &[own])).is_some());
+            field.files != Files::None && is_free && !taken.contains(name.as_str())
         });
         self.offered.extend(
             multipart
@@ -212,6 +221,9 @@ fn with_files(shape: &Shape) -> Option<(Value, Files)> {
                 .unwrap_or_default()
                 .into(),
         );
+    }
+    if shape.types() != Types::ANY && shape.types().has(Types::NULL) {
+        variants.push(keyword("type", "null").into());
     }
     let mut schema = combine("anyOf", variants);
     if let Some(description) = shape.get("description") {

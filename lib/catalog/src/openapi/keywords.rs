@@ -32,7 +32,11 @@ pub struct Patterns(HashMap<String, bool>);
 impl Patterns {
     fn is_usable(&mut self, pattern: &str) -> bool {
         *self.0.entry(pattern.into()).or_insert_with(|| {
-            let is_delimited = pattern.starts_with("/^") || pattern.contains("$/");
+            // `/a/i` is how JavaScript writes a pattern, and as a pattern it matches nothing useful.
+            let is_delimited = pattern.starts_with('/')
+                && pattern
+                    .trim_end_matches(['g', 'i', 'm', 's', 'u'])
+                    .ends_with('/');
             pattern.len() <= MAX_TEXT_BYTES
                 && !is_delimited
                 && jsonschema_regex::is_valid_ecma_regex(pattern)

@@ -63,6 +63,10 @@ pub fn merge(
         };
         for value in list.into_iter().filter(|value| !value.is_null()) {
             let mut parameter = documents.dereference(Node { document, value })?;
+            // Postman exports the empty row of its table.
+            if parameter.value["name"] == "" && parameter.value["in"] != "body" {
+                continue;
+            }
             let location = parameter
                 .text("in")
                 .ok_or("a parameter has no `in`")?

@@ -60,12 +60,10 @@ impl Schemas<'_> {
             let mut variant = self.refer(*span, Role::Whole, name, scope);
             variant.extend(self.pin(&discriminator, *span).into_iter().flatten());
             variants.push(variant);
-            tags.extend(
-                discriminator
-                    .mapping
-                    .get(span)
-                    .map_or(vec![name.clone()], |(tags, _)| tags.clone()),
-            );
+            match discriminator.mapping.get(span) {
+                Some((mapped, _)) => tags.extend_from_slice(mapped),
+                None => tags.push(self.own_tag(*span).unwrap_or_else(|| name.clone())),
+            }
         }
         // Without a mapping the values are a guess, and the base itself may be one of them.
         if discriminator.mapping.is_empty() || discriminator.mapping.contains_key(&parent) {
@@ -92,6 +90,15 @@ impl Schemas<'_> {
         }
         whole.insert("anyOf".into(), Value::from_iter(variants));
         whole
+    }
+
+    /// Swagger has no mapping, so generators put the tag of a subtype in an extension.
+    fn own_tag(&mut self, subtype: Span) -> Option<String> {
+        let extensions = ["x-discriminator-value", "x-ms-discriminator-value"];
+        let span = extensions
+            .iter()
+            .find_map(|name| self.documents.below(subtype, &[name]))?;
+        Some(self.documents.parse(span).ok()?.as_str()?.to_owned())
     }
 
     /// Whether `heir`, which extends `parent`, is one of the subtypes that `parent` stands for.

@@ -18,7 +18,7 @@ pub struct Body {
     pub array_media_type: Option<HeaderValue>,
     /// The argument that overrides the media type.
     pub media_type_argument: Option<String>,
-    /// The fields of a form that are not encoded in the default way. A JSON body that is given
+    /// The fields of a form that are not encoded in the default way. Any body that is given
     /// one of these files goes as multipart.
     pub fields: HashMap<String, Field>,
 }
@@ -114,7 +114,7 @@ impl Body {
             || !self.fields.is_empty() && fields().any(|(_, field, _)| field.files != Files::None);
         Ok(Some(match self.encoding {
             Encoding::Multipart => multipart::encode(&media_type, fields())?,
-            Encoding::Json if has_file() => {
+            Encoding::Json | Encoding::Form if has_file() => {
                 multipart::encode(&HeaderValue::from_static("multipart/form-data"), fields())?
             }
             Encoding::Json => (
