@@ -2,17 +2,16 @@
 
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, Program, RuntimeOptions};
+use cel::{Context, Env, IdedExpr, RuntimeOptions};
 use serde_json::{Map, Value};
 use toolgate_crds::{Access, Scopes, ToolPolicy};
 
 use crate::{CODE_MODE_TOOLS, Catalog, Tool, catalog::matches};
 
 const MAX_POLICIES: usize = 1000;
-const MAX_RULE_BYTES: usize = 2048;
-/// The parser and the interpreter recurse once for each of these.
-const MAX_RULE_OPERATORS: usize = 128;
-const MAX_RULE_NESTING: usize = 16;
+const MAX_RULE_BYTES: usize = 4096;
+/// Of brackets and of chains of operators. The interpreter recurses on a worker's stack.
+const MAX_RULE_DEPTH: u16 = 32;
 const MAX_ITERATIONS: u64 = 10_000;
 
 static CEL: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -60,7 +59,7 @@ pub struct Gate {
 #[derive(Debug)]
 enum Rule {
     Fixed(bool),
-    Cel(Box<Program>),
+    Cel(Box<IdedExpr>),
 }
 
 impl Gate {
@@ -90,7 +89,7 @@ impl Gate {
         self.scopes.iter().all(|scope| caller.holds(scope))
             && match &self.rule {
                 Rule::Fixed(open) => *open,
-                Rule::Cel(program) => evaluate(program, caller, tool) == Some(true),
+                Rule::Cel(rule) => evaluate(rule, caller, tool) == Some(true),
             }
     }
 }
@@ -104,27 +103,17 @@ pub fn check_scope(scope: &str) -> Result<(), String> {
     }
 }
 
-fn compile(text: &str) -> Result<Program, String> {
-    let operators = text.matches(|c| "([{.?!+-*/%<>=".contains(c)).count();
-    let depths = text.chars().scan(0_usize, |depth, c| {
-        *depth = match c {
-            '(' | '[' | '{' => *depth + 1,
-            ')' | ']' | '}' => depth.saturating_sub(1),
-            _ => *depth,
-        };
-        Some(*depth)
-    });
-    if text.len() > MAX_RULE_BYTES
-        || operators > MAX_RULE_OPERATORS
-        || depths.max() > Some(MAX_RULE_NESTING)
-    {
-        return Err(format!(
-            "a rule may have {MAX_RULE_BYTES} bytes, {MAX_RULE_OPERATORS} operators and \
-             {MAX_RULE_NESTING} levels of brackets"
-        ));
+fn compile(text: &str) -> Result<IdedExpr, String> {
+    if text.len() > MAX_RULE_BYTES {
+        return Err(format!("a rule may have {MAX_RULE_BYTES} bytes"));
     }
-    let parser = || CEL.compile(text).map_err(|errors| errors.to_string());
-    on_large_stack(parser)?.map_err(|errors| errors.lines().next().unwrap_or_default().to_owned())
+    let parse = || {
+        CEL.parser()
+            .max_recursion_depth(MAX_RULE_DEPTH)
+            .parse(text)
+            .map_err(|e| e.to_string())
+    };
+    on_large_stack(parse)?.map_err(|errors| errors.lines().next().unwrap_or_default().to_owned())
 }
 
 /// The generated parser takes tens of kilobytes of stack for each level of a rule.
@@ -140,7 +129,7 @@ fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, String>
     })
 }
 
-fn evaluate(program: &Program, caller: &Identity, tool: ToolFacts) -> Option<bool> {
+fn evaluate(rule: &IdedExpr, caller: &Identity, tool: ToolFacts) -> Option<bool> {
     let mut context = Context::with_env(CEL.clone());
     let caller = serde_json::json!({
         "subject": caller.subject,
@@ -155,7 +144,7 @@ fn evaluate(program: &Program, caller: &Identity, tool: ToolFacts) -> Option<boo
     context.add_variable_from_value("tool.tags", tool.tags.to_vec());
     context.add_variable_from_value("tool.readOnly", tool.read_only);
     context.add_variable_from_value("tool.destructive", tool.destructive);
-    match program.execute(&context) {
+    match context.resolve(rule) {
         Ok(cel::Value::Bool(verdict)) => Some(verdict),
         _ => None,
     }
@@ -353,14 +342,19 @@ mod tests {
     }
 
     #[test]
-    fn a_rule_at_its_limits_runs_and_one_past_them_is_refused() {
+    fn a_rule_of_any_shape_runs_or_is_refused() {
         let nested = |depth| format!("{}true{}", "(".repeat(depth), ")".repeat(depth));
         let sum = |terms| format!("0{} > 0", "+1".repeat(terms));
-        assert!(passes(&nested(MAX_RULE_NESTING)) && passes(&sum(MAX_RULE_OPERATORS - 1)));
+        let either = format!("{}true", "tool == 'a.b' || ".repeat(200));
+        assert!(passes(&nested(24)) && passes(&sum(24)) && passes(&either));
+        assert!(passes(&format!("{}true", "!".repeat(4000))));
+        let fields = format!("caller{}", ".a".repeat(2000));
         for rule in [
-            nested(MAX_RULE_NESTING + 1),
-            sum(MAX_RULE_OPERATORS),
+            nested(2000),
+            sum(2000),
+            fields,
             "a ==".into(),
+            " ".repeat(5000),
         ] {
             assert!(compile(&rule).is_err(), "{rule}");
         }

@@ -86,14 +86,9 @@ fn a_gate_that_cannot_be_built_gives_no_bundle() {
         ),
         ("oauth2: {clientId: a}", "spec.oauth2", Reason::Unsupported),
         (
-            "oauth2Configuration: {}",
-            "spec.oauth2Configuration",
-            Reason::Unsupported,
-        ),
-        (
-            "toolPolicies: [{access: false}]",
-            "spec.toolPolicies",
-            Reason::Unsupported,
+            "oauth2Configuration: {authorizationServers: [a], secretRef: absent}",
+            "spec.oauth2Configuration.secretRef",
+            Reason::NotFound,
         ),
         ("workload: {}", "spec.workload", Reason::Unsupported),
         ("artifacts: [filter]", "spec.artifacts", Reason::Unsupported),
