@@ -248,6 +248,18 @@ def test_a_descriptor_set(toolgate, module_shop, tmp_path):
     assert "money/money.proto is missing; build the set with --include_imports" in error
 
 
+def test_a_descriptor_set_of_an_edition(toolgate, module_shop, tmp_path):
+    source, file = tmp_path / "echo.proto", tmp_path / "echo.binpb"
+    source.write_text("""
+        edition = "2023";
+        package test.shop.v1;
+        message Item { reserved old; int32 stock = 4 [default = 1]; repeated Item parts = 7; }
+        service Shop { rpc Echo(Item) returns (Item); }""")
+    file.write_bytes(descriptor_set(file=source, root=tmp_path))
+    item = {"stock": 2, "parts": [{"stock": 3}]}
+    assert toolgate.serve(file, module_shop.url).client().call("Echo", item).json() == item
+
+
 def test_imports_come_from_a_proto_path(toolgate, module_shop, tmp_path):
     entry = tmp_path / "shop.proto"
     entry.write_bytes("\ufeff".encode() + SHOP.read_bytes().replace(b"\n", b"\r\n"))

@@ -10,7 +10,8 @@ use toolgate_crds::JsonType;
 use url::Url;
 
 use crate::{
-    Api, ArgumentError, BackendRequest, Description, DescriptionError, LoadError, Loader, Skipped,
+    Api, ArgumentError, BackendRequest, Description, DescriptionError, LoadError, Loader, Schema,
+    Skipped,
     graphql::{self, introspection},
     grpc, openapi,
     request::Route,
@@ -81,7 +82,7 @@ impl From<Response<Bytes>> for BackendAnswer {
 /// How the calls of one operation go on the wire.
 #[derive(Debug)]
 pub(crate) enum Wire {
-    Http(Route),
+    Http(Box<Route>),
     GraphQl(graphql::Call),
     Grpc(grpc::Call),
 }
@@ -109,6 +110,31 @@ impl Wire {
             Self::Http(_) => response.into(),
             Self::GraphQl(_) => graphql::answer(response),
             Self::Grpc(call) => call.answer(response, reading),
+        }
+    }
+}
+
+/// Counts compiled schemas, which can be far larger than a description: many operations may
+/// repeat the fields of one type.
+#[derive(Default)]
+pub(crate) struct Written(usize);
+
+impl Written {
+    const MAX_BYTES: usize = 128 << 20;
+
+    pub fn schema(&mut self, schema: &Value) -> Schema {
+        let schema = Schema::new(schema);
+        self.0 += schema.text().len();
+        schema
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        match self.0 > Self::MAX_BYTES {
+            true => Err(format!(
+                "its tools' schemas are over the limit of {} MiB",
+                Self::MAX_BYTES >> 20
+            )),
+            false => Ok(()),
         }
     }
 }
@@ -175,12 +201,12 @@ async fn read(entry: &Url, loader: &impl Loader) -> Result<Description, Descript
         return Ok(of_graphql(sdl, endpoint));
     }
     let bytes = loaded.map_err(|cause| DescriptionError::unreadable(entry, cause))?;
-    let text = || sniff::text(&bytes).map_err(invalid);
+
     match content {
         Content::OpenApi => Description::gather_openapi(entry.clone(), bytes, loader).await,
-        Content::Sdl => Ok(of_graphql(text()?.replace("\r\n", "\n"), None)),
+        Content::Sdl => Ok(of_graphql(sniff::source(&bytes).map_err(invalid)?, None)),
         Content::Introspection => {
-            let answer = serde_json::from_str(text()?);
+            let answer = serde_json::from_str(sniff::text(&bytes).map_err(invalid)?);
             let answer = answer.map_err(|cause| invalid(format!("invalid JSON: {cause}")))?;
             let sdl = introspection::to_sdl(&answer).map_err(invalid)?;
             Ok(of_graphql(sdl, endpoint))
@@ -210,7 +236,7 @@ async fn introspect(entry: &Url, loader: &impl Loader) -> Result<Option<String>,
     };
     if let status @ (401 | 403) = response.status().as_u16() {
         return Err(unreadable(LoadError::Unavailable(format!(
-            "the host answered {status}; give the Service a secretRef with a credential that the host accepts"
+            "the host answered {status} to GraphQL introspection; give the Service a secretRef with a credential that the host accepts"
         ))));
     }
     let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();

@@ -53,6 +53,7 @@ pub(crate) fn compile(stored: Stored) -> Result<Api, String> {
                 reason,
             }),
         }
+        outputs.written.check()?;
     }
     if api.operations.is_empty() && api.skipped.is_empty() {
         return Err("the schema has no Query or Mutation type with fields".into());
@@ -99,7 +100,7 @@ fn operation<'a>(
             destructive: !is_query,
             idempotent: is_query,
         },
-        input: Schema::new(&inputs::of_operation(types, field)),
+        input: outputs.written.schema(&inputs::of_operation(types, field)),
         output: Some(Schema::new(&outputs.of_operation(field))),
         rules,
         route: Wire::GraphQl(Call {

@@ -23,7 +23,11 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::call::Call;
 use self::schemas::Schemas;
-use crate::{Api, Format, Hints, Operation, Schema, Skipped, arguments::Rules, format::Wire};
+use crate::{
+    Api, Format, Hints, Operation, Schema, Skipped,
+    arguments::Rules,
+    format::{Wire, Written},
+};
 
 /// All that compiling needs, as a [`crate::Description`] keeps it.
 #[derive(Deserialize, Serialize)]
@@ -82,7 +86,7 @@ pub(crate) fn compile(stored: Stored) -> Result<Api, String> {
         server: stored.server,
         ..Api::default()
     };
-    let mut schemas = Schemas::new(&pool);
+    let (mut schemas, mut written) = (Schemas::new(&pool), Written::default());
     for (method, name) in methods.iter().zip(names(&methods)) {
         if method.is_client_streaming() {
             api.skipped.push(Skipped {
@@ -90,7 +94,9 @@ pub(crate) fn compile(stored: Stored) -> Result<Api, String> {
                 reason: "it takes a stream of requests, and a tool call is one request".into(),
             });
         } else {
-            api.operations.push(operation(&mut schemas, method, name));
+            api.operations
+                .push(operation(&mut schemas, &mut written, method, name));
+            written.check()?;
         }
     }
     api.definitions = schemas.finish();
@@ -123,7 +129,12 @@ fn names(methods: &[MethodDescriptor]) -> Vec<String> {
     methods.iter().map(name).collect()
 }
 
-fn operation(schemas: &mut Schemas, method: &MethodDescriptor, name: String) -> Operation {
+fn operation(
+    schemas: &mut Schemas,
+    written: &mut Written,
+    method: &MethodDescriptor,
+    name: String,
+) -> Operation {
     let (service, options) = (method.parent_service(), method.options());
     Operation {
         tool_name: name.replace('.', "_"),
@@ -134,7 +145,7 @@ fn operation(schemas: &mut Schemas, method: &MethodDescriptor, name: String) -> 
         tags: vec![service.name().into()],
         deprecated: is_deprecated(&options),
         hints: hints(method, &options),
-        input: Schema::new(&schemas.request(method)),
+        input: written.schema(&schemas.request(method)),
         output: Some(Schema::new(&schemas.answer(method))),
         rules: Rules::default(),
         route: Wire::Grpc(Call::new(method)),

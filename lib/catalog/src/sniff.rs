@@ -58,12 +58,12 @@ pub fn content(bytes: &[u8]) -> Content {
 pub fn first_word(mut text: &str) -> (&str, &str) {
     loop {
         text = text.trim_start();
-        let end = match text.as_bytes() {
-            [b'#', ..] | [b'/', b'/', ..] => "\n",
-            [b'/', b'*', ..] => "*/",
+        let comment = match text.as_bytes() {
+            [b'#', ..] | [b'/', b'/', ..] => text.split_once(['\n', '\r']),
+            [b'/', b'*', ..] => text.split_once("*/"),
             _ => break,
         };
-        text = text.split_once(end).map_or("", |(_, after)| after);
+        text = comment.map_or("", |(_, after)| after);
     }
     let rest = text.trim_start_matches(|c: char| c.is_alphanumeric() || "_-".contains(c));
     (&text[..text.len() - rest.len()], rest.trim_start())
@@ -100,6 +100,11 @@ pub fn text(bytes: &[u8]) -> Result<&str, String> {
         format!("line {line} is not UTF-8; save the file as UTF-8")
     })?;
     Ok(text.trim_start_matches('\u{feff}'))
+}
+
+/// The same, with line feeds alone between its lines.
+pub fn source(bytes: &[u8]) -> Result<String, String> {
+    Ok(text(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]

@@ -33,7 +33,9 @@ pub fn gather(documents: &[(&str, &str)]) -> Result<Description, DescriptionErro
 }
 
 pub fn compile(text: &str) -> Result<Api, DescriptionError> {
-    Api::compile(&gather(&[("inline:///api", text)])?)
+    // By way of the stored form, as on a proxy.
+    let stored = gather(&[("inline:///api", text)])?.to_bytes();
+    Api::compile(&Description::from_bytes(&stored)?)
 }
 
 /// Every operation of a description in YAML or JSON.

@@ -12,12 +12,14 @@ use super::{
     types::{Field, Types, is_deprecated},
 };
 use crate::{
-    Definitions, Schema,
+    Definitions,
+    format::Written,
     schema::{Object, annotate, closed_object, keyword, reference},
     text::UniqueNames,
 };
 
 pub struct Outputs<'a> {
+    pub written: Written,
     types: &'a Types,
     definitions: Definitions,
     names: UniqueNames,
@@ -38,6 +40,7 @@ impl<'a> Outputs<'a> {
             }
         }
         Self {
+            written: Written::default(),
             types,
             definitions: Definitions::default(),
             names,
@@ -182,7 +185,8 @@ impl<'a> Outputs<'a> {
         let description = self.types.schema.types[of].description();
         annotate(&mut schema, description.map_or("", |text| text), false);
         let link = reference(&name);
-        self.definitions.insert(name, Schema::new(&schema.into()));
+        self.definitions
+            .insert(name, self.written.schema(&schema.into()));
         link
     }
 }

@@ -15,8 +15,10 @@ use apollo_compiler::{
 use toolgate_crds::JsonType;
 
 use super::selection::Part;
+use crate::text::clip;
 
 const MAX_NESTING: usize = 40;
+const MAX_PROSE_BYTES: usize = 4096;
 /// A type with no more plain fields than this is always selected whole.
 const FEW: usize = 4;
 const IDENTIFYING: [&str; 12] = [
@@ -190,7 +192,8 @@ impl Types {
             let at = at?;
             let source = self.schema.sources.get(&at.file_id())?.source_text();
             let above = source.get(..at.offset())?.trim_end_matches([' ', '\t']);
-            let mut above = above.strip_suffix('\n')?;
+            let near = above.floor_char_boundary(above.len().saturating_sub(MAX_PROSE_BYTES));
+            let mut above = above[near..].strip_suffix('\n')?;
             let mut lines = Vec::new();
             while let (rest, line) = above.rsplit_once('\n').unwrap_or(("", above))
                 && let Some(comment) = line.trim_start().strip_prefix('#')
@@ -201,7 +204,9 @@ impl Types {
             lines.reverse();
             Some(lines.join("\n"))
         };
-        let described = description.as_ref().map(|text| text.trim().to_owned());
+        let described = description
+            .as_ref()
+            .map(|text| clip(text.trim(), MAX_PROSE_BYTES).into());
         described.or_else(comments).unwrap_or_default()
     }
 }

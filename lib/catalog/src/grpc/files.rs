@@ -100,7 +100,7 @@ async fn find(
 
 fn parse(url: &Url, name: &str, bytes: &[u8]) -> Result<File, DescriptionError> {
     let invalid = |cause| DescriptionError::invalid(url, cause);
-    let text = sniff::text(bytes).map_err(invalid)?.replace("\r\n", "\n");
+    let text = sniff::source(bytes).map_err(invalid)?;
     check_nesting(&text).map_err(invalid)?;
     let file = match sniff::first_word(&text) {
         ("edition", rest) => editions::parse(name, &text, rest),

@@ -70,13 +70,13 @@ pub fn compile(
         input,
         output,
         rules,
-        route: Wire::Http(Route {
+        route: Wire::Http(Box::new(Route {
             method,
             template,
             parameters,
             body: body.flatten(),
             accept,
-        }),
+        })),
     })
 }
 

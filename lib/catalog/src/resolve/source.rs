@@ -11,6 +11,7 @@ type Scalars = BTreeMap<String, JsonType>;
 
 /// All that is needed to read a description. While it stays equal, only a URL can give another.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each Service")]
 pub enum Source {
     Url {
         /// As written, so it may be a relative path, or hold a password.
