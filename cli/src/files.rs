@@ -23,11 +23,14 @@ pub use fault::Fault;
 pub use manifests::Manifests;
 pub use stamps::Stamps;
 
+/// Each Exposition by id, with the bundle that it was built from unless it is broken.
+type Built = HashMap<String, (Option<Bundle>, Arc<Exposition>)>;
+
 pub struct Configuration {
     manifests: Manifests,
     readers: Readers,
-    /// By id, so that what has not changed is not compiled again.
-    built: HashMap<String, (Bundle, Arc<Exposition>)>,
+    /// So that what has not changed is not compiled again.
+    built: Built,
 }
 
 #[derive(Default)]
@@ -89,8 +92,8 @@ impl Configuration {
 struct Pass<'a> {
     manifests: &'a Manifests,
     gateway: &'a Gateway,
-    before: HashMap<String, (Bundle, Arc<Exposition>)>,
-    built: &'a mut HashMap<String, (Bundle, Arc<Exposition>)>,
+    before: Built,
+    built: &'a mut Built,
     compiled: Compiled,
 }
 
@@ -148,18 +151,23 @@ impl Pass<'_> {
             let organization = requested_organization(exposition);
             let bundle = (resolver.gateway_group(exposition))
                 .and_then(|_| resolver.bundle(exposition, organization, &descriptions));
+            let id = resource_id(name, exposition_name);
+            // Its older URL must not pass to another plan of its Service while it is broken.
+            let last_address = self.before.get(&id).map(|(_, good)| good.address.clone());
             let built = self.check(bundle).and_then(|bundle| {
                 let api = apis.get(&bundle.description)?.clone();
                 self.build(bundle, api)
             });
             self.compiled.expositions.push(built.unwrap_or_else(|| {
-                Exposition::unavailable(Address {
-                    id: resource_id(name, exposition_name),
+                let broken = Exposition::unavailable(Address {
+                    id: id.clone(),
                     namespace: name.to_owned(),
                     name: exposition_name.clone(),
                     organization: organization.to_owned(),
-                    ..Address::default()
-                })
+                    ..last_address.unwrap_or_default()
+                });
+                self.built.insert(id, (None, broken.clone()));
+                broken
             }));
         }
     }
@@ -174,7 +182,7 @@ impl Pass<'_> {
             bundle.plan.backend_endpoint = server;
         }
         let outcome = match self.before.remove(&bundle.id()) {
-            Some((before, exposition)) if before == bundle => Ok(exposition),
+            Some((Some(before), exposition)) if before == bundle => Ok(exposition),
             _ => self.gateway.build(&bundle, api),
         };
         let (field, cause) = match outcome {
@@ -190,7 +198,8 @@ impl Pass<'_> {
                     );
                     self.compiled.warnings.insert(warning);
                 }
-                self.built.insert(bundle.id(), (bundle, exposition.clone()));
+                self.built
+                    .insert(bundle.id(), (Some(bundle), exposition.clone()));
                 return Some(exposition);
             }
             Err(BuildError::Plan(error)) => (error.field, error.cause),

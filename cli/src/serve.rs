@@ -73,7 +73,6 @@ enum Mode {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let server = &args.server;
-    // A public URL or another host name says that something relays to the loopback listener.
     let local = args.stdio || server.is_loopback() && !server.is_relayed();
     let reach = if local { Reach::Local } else { Reach::Public };
     let settings = Settings {

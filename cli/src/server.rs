@@ -80,9 +80,11 @@ impl Args {
         self.listen.ip().to_canonical().is_loopback()
     }
 
-    /// Whether clients are expected under another name than the listener's own.
+    /// Whether callers from other machines are expected, through a relay or any web page.
     pub fn is_relayed(&self) -> bool {
-        self.public_url.is_some() || !self.allowed_hosts.is_empty()
+        self.public_url.is_some()
+            || !self.allowed_hosts.is_empty()
+            || self.allowed_origins.iter().any(|origin| origin == "*")
     }
 
     pub fn settings(&self, reach: Reach) -> anyhow::Result<Settings> {

@@ -8,7 +8,6 @@ use std::{
 };
 
 use aws_lc_rs::digest::{SHA256, digest};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
@@ -93,16 +92,18 @@ impl Drop for InnerCall<'_> {
 }
 
 fn script(report: &Report) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Arguments {
-        code: String,
-    }
     let tool = code_mode::Tool::named(report.request.target()?)?;
     if tool != code_mode::Tool::Execute || !report.context.server.endpoint.has_code_mode() {
         return None;
     }
-    let arguments: Arguments = serde_json::from_str(report.request.params.arguments?.get()).ok()?;
-    Some(arguments.code)
+    // Read as the call reads them, so that both take the same one of two `code` keys.
+    let arguments: Value = serde_json::from_str(report.request.params.arguments?.get()).ok()?;
+    arguments["code"].as_str().map(str::to_owned)
+}
+
+fn trace_id<'a>(context: &Context<'a>) -> Option<&'a str> {
+    let parent = context.headers()?.get("traceparent")?.to_str().ok()?;
+    parent.split('-').nth(1).filter(|id| id.len() == 32)
 }
 
 fn clipped(text: &str, chars: usize) -> String {
@@ -122,10 +123,12 @@ fn write(context: &Context, action: &str, failure: Option<&str>, details: Value)
         "event.outcome": if failure.is_some() { "failure" } else { "success" },
         "event.reason": failure,
         "correlation.id": context.correlation_id(),
+        "trace.id": trace_id(context),
         "exposition": server.label,
         "organization.id": server.organization,
-        "service.name": server.service.0,
-        "service.version": server.service.1,
+        "service.id": server.service.id,
+        "service.name": server.service.name,
+        "service.version": server.service.version,
         "user.id": token.map(|_| &context.caller.identity.subject),
         "user.issuer": token.map(|token| &token.issuer),
         "source.ip": context.http.map(|http| http.address),

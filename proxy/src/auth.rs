@@ -71,7 +71,7 @@ impl Denial {
             Self::MissingScope => "error=\"insufficient_scope\", ",
             _ => "error=\"invalid_token\", ",
         };
-        let scope = match oauth.configuration.scopes.join(" ") {
+        let scope = match oauth.useful_scopes.join(" ") {
             none if none.is_empty() => none,
             scopes => format!(", scope=\"{scopes}\""),
         };

@@ -31,12 +31,19 @@ pub async fn send(
 ) -> Result<Response<Bytes>, Failure> {
     let server = context.server;
     let (backend, limit) = (&server.backend, server.limits.response_bytes);
-    let (transport, deadline) = (request.transport, tokio::time::Instant::now() + backend.timeout);
+    let (transport, deadline) = (
+        request.transport,
+        tokio::time::Instant::now() + backend.timeout,
+    );
     let request = complete(context, request, proof)?;
     let spare = (read_only && request.method().is_safe()).then(|| request.clone());
     let exchange = async {
         if let Transport::Grpc { max_messages } = transport {
-            let limits = GrpcLimits { deadline, max_bytes: limit, max_messages };
+            let limits = GrpcLimits {
+                deadline,
+                max_bytes: limit,
+                max_messages,
+            };
             return Box::pin(backend.client.send_grpc(request, limits)).await;
         }
         match (backend.client.send(request, limit).await, spare) {

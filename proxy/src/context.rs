@@ -6,7 +6,7 @@ use std::{
 };
 
 use http::HeaderMap;
-use rmcp::ErrorData;
+use rmcp::{ErrorData, model::ErrorCode};
 use serde_json::{Value, json};
 
 use crate::{
@@ -94,11 +94,17 @@ impl<'a> Context<'a> {
         json!({"toolgate/error": {"code": code, "correlationId": correlation_id}})
     }
 
-    /// [`Self::report`] for a protocol error, unless that already has data.
+    /// [`Self::report`] for a protocol error, unless it has been reported or MCP defines its data.
     pub fn reported(&self, mut error: ErrorData, kind: FailureKind) -> ErrorData {
-        error
-            .data
-            .get_or_insert_with(|| json!({"_meta": self.report(kind)}));
+        let defined = [
+            ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+            ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
+        ];
+        if !defined.contains(&error.code)
+            && let Value::Object(data) = error.data.get_or_insert_with(|| json!({}))
+        {
+            data.entry("_meta").or_insert_with(|| self.report(kind));
+        }
         error
     }
 }

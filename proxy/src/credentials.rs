@@ -1,5 +1,6 @@
 //! Where the credential of a backend call comes from.
 
+mod lent;
 mod oauth_client;
 
 use std::{
@@ -8,7 +9,7 @@ use std::{
 };
 
 use tokio::sync::Mutex;
-use toolgate_catalog::{Credential, CredentialError, Proof};
+use toolgate_catalog::{Credential, CredentialError};
 use toolgate_crds::AuthMethod;
 use toolgate_outbound::Client;
 
@@ -17,6 +18,7 @@ use crate::{
     elicitation,
     failure::{Failure, FailureKind},
 };
+use lent::Lent;
 pub use oauth_client::{OAuthClient, post};
 
 const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
@@ -30,19 +32,19 @@ pub struct Credentials {
     /// With its variables expanded.
     pub settings: Credential,
     pub oauth: Option<OAuthClient>,
-    fixed: Option<Arc<Proof>>,
+    fixed: Option<Arc<Lent>>,
     granted: TokenSlot,
 }
 
 /// A token until it is due for renewal. Holding the lock is what keeps one renewal in flight.
 #[derive(Default)]
-pub struct TokenSlot(Mutex<Option<(Result<Arc<Proof>, Failure>, Instant)>>);
+pub struct TokenSlot(Mutex<Option<(Result<Arc<Lent>, Failure>, Instant)>>);
 
 impl Credentials {
     /// `http` reaches the token endpoint.
     pub fn new(settings: Credential, http: Arc<Client>) -> Result<Self, CredentialError> {
         Ok(Self {
-            fixed: settings.fixed_proof()?.map(Arc::new),
+            fixed: settings.fixed_proof()?.map(Lent::new).map(Arc::new),
             oauth: settings
                 .oauth2_client
                 .clone()
@@ -52,7 +54,7 @@ impl Credentials {
         })
     }
 
-    pub async fn proof(&self, context: &Context<'_>) -> Result<Option<Arc<Proof>>, Failure> {
+    pub async fn proof(&self, context: &Context<'_>) -> Result<Option<Arc<Lent>>, Failure> {
         if !self.settings.obtains_tokens() {
             return Ok(self.fixed.clone());
         }
@@ -60,9 +62,16 @@ impl Credentials {
     }
 
     /// After a 401. The call is not repeated, but the next one gets a new token.
-    pub async fn discard(&self, context: &Context<'_>, refused: &Arc<Proof>) {
+    pub async fn discard(&self, context: &Context<'_>, refused: &Arc<Lent>) {
         if self.settings.use_elicitation {
-            return elicitation::forget(context).await;
+            // The user may have given a new one since this call began.
+            let stored = elicitation::credential(context)
+                .await
+                .and_then(|token| self.place(&token));
+            if stored.is_ok_and(|stored| stored.proof == refused.proof) {
+                elicitation::forget(context).await;
+            }
+            return;
         }
         let mut slot = self.slot(context).0.lock().await;
         slot.take_if(|(held, _)| held.as_ref().is_ok_and(|held| Arc::ptr_eq(held, refused)));
@@ -75,7 +84,7 @@ impl Credentials {
         }
     }
 
-    async fn obtain(&self, context: &Context<'_>) -> Result<Arc<Proof>, Failure> {
+    async fn obtain(&self, context: &Context<'_>) -> Result<Arc<Lent>, Failure> {
         let Some(client) = self
             .oauth
             .as_ref()
@@ -124,8 +133,8 @@ impl Credentials {
         outcome
     }
 
-    fn place(&self, token: &str) -> Result<Arc<Proof>, Failure> {
-        let proof = self.settings.proof_of(token).map(Arc::new);
+    fn place(&self, token: &str) -> Result<Arc<Lent>, Failure> {
+        let proof = self.settings.proof_of(token).map(Lent::new).map(Arc::new);
         proof.map_err(|error| {
             Failure::new(
                 FailureKind::Unreachable,

@@ -3,18 +3,17 @@
 use std::time::Instant;
 
 use bytes::{Buf, Bytes};
-use futures_util::future::join_all;
 use http::StatusCode;
 use rmcp::{ErrorData, model::ErrorCode};
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    audit,
+    audit, batch,
     call::call_tool,
     context::Context,
     elicitation::{self, Asking},
-    failure::FailureKind,
+    failure::{Failure, FailureKind},
     metrics,
     revision::Revision,
     rpc::{self, Payload, Reply, Request, required},
@@ -22,7 +21,6 @@ use crate::{
     subscription::Subscription,
 };
 
-const MAX_BATCH: usize = 64;
 /// Outside the range that JSON-RPC and MCP reserve, as the spec asks.
 const TOO_MANY_REQUESTS: ErrorCode = ErrorCode(429);
 
@@ -50,7 +48,7 @@ pub enum Verdict {
 
 pub async fn respond(context: &Context<'_>, text: &[u8]) -> Outcome {
     if text.trim_ascii_start().starts_with(b"[") {
-        Box::pin(batch(context, text))
+        Box::pin(batch::respond(context, text))
             .await
             .unwrap_or_else(|error| unread(context, None, error))
     } else {
@@ -59,15 +57,14 @@ pub async fn respond(context: &Context<'_>, text: &[u8]) -> Outcome {
 }
 
 fn unread(context: &Context, id: Option<&RawValue>, error: ErrorData) -> Outcome {
+    if let Err(busy) = context.server.load.admit_request(context) {
+        return Outcome::Answer(
+            StatusCode::TOO_MANY_REQUESTS,
+            rpc::error(id, &too_many(context, busy)),
+        );
+    }
     audit::unread(context, FailureKind::InvalidInput);
-    refuse(
-        context,
-        id,
-        StatusCode::BAD_REQUEST,
-        error,
-        FailureKind::InvalidInput,
-    )
-    .0
+    refuse(context, id, StatusCode::BAD_REQUEST, error).0
 }
 
 type Served = (Outcome, Verdict);
@@ -77,8 +74,14 @@ fn refuse(
     id: Option<&RawValue>,
     status: StatusCode,
     error: ErrorData,
-    kind: FailureKind,
 ) -> Served {
+    let kind = match error.code {
+        TOO_MANY_REQUESTS => FailureKind::Busy,
+        elicitation::URL_ELICITATION_REQUIRED | ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY => {
+            FailureKind::CredentialMissing
+        }
+        _ => FailureKind::InvalidInput,
+    };
     let error = context.reported(error, kind);
     (
         Outcome::Answer(status, rpc::error(id, &error)),
@@ -86,40 +89,14 @@ fn refuse(
     )
 }
 
-async fn batch(context: &Context<'_>, text: &[u8]) -> Result<Outcome, ErrorData> {
-    let invalid = |message: String| ErrorData::invalid_request(message, None);
-    let messages: Vec<&RawValue> = serde_json::from_slice(text).map_err(|e| rpc::unreadable(&e))?;
-    let revision = Revision::declared(context.headers(), context.session)?;
-    if revision > Revision::March2025 {
-        return Err(invalid(format!("MCP {} has no batches", revision.as_str())));
-    }
-    if !(1..=MAX_BATCH).contains(&messages.len()) {
-        return Err(invalid(format!("A batch holds 1 to {MAX_BATCH} messages")));
-    }
-    let outcomes = join_all(
-        messages
-            .iter()
-            .map(|raw| message(context, raw.get().as_bytes())),
-    );
-    let mut answers = Vec::new();
-    for outcome in outcomes.await {
-        answers.push(rpc::to_vec(&match outcome {
-            Outcome::Accepted | Outcome::Cancelled => continue,
-            Outcome::Answer(_, answer) | Outcome::Initialized(_, answer) => answer,
-            Outcome::Listen(subscription) => {
-                let error = invalid("A subscription cannot be part of a batch".into());
-                rpc::error(subscription.request(), &error)
-            }
-        }));
-    }
-    if answers.is_empty() {
-        return Ok(Outcome::Accepted);
-    }
-    let array = [&b"["[..], &answers.join(&b','), b"]"].concat();
-    Ok(Outcome::Answer(StatusCode::OK, rpc::payload(array)))
+pub fn too_many(context: &Context, busy: Failure) -> ErrorData {
+    context.reported(
+        ErrorData::new(TOO_MANY_REQUESTS, busy.message, None),
+        busy.kind,
+    )
 }
 
-async fn message(context: &Context<'_>, text: &[u8]) -> Outcome {
+pub async fn message(context: &Context<'_>, text: &[u8]) -> Outcome {
     let request = match Request::parse(text) {
         Ok(Some(request)) => request,
         Ok(None) => return Outcome::Accepted,
@@ -144,17 +121,9 @@ async fn message(context: &Context<'_>, text: &[u8]) -> Outcome {
 }
 
 async fn serve(context: &Context<'_>, request: &Request<'_>, id: &RawValue) -> Served {
-    let invalid =
-        |status, error| refuse(context, Some(id), status, error, FailureKind::InvalidInput);
+    let invalid = |status, error| refuse(context, Some(id), status, error);
     if let Err(busy) = context.server.load.admit_request(context) {
-        let error = ErrorData::new(TOO_MANY_REQUESTS, busy.message, None);
-        return refuse(
-            context,
-            Some(id),
-            StatusCode::TOO_MANY_REQUESTS,
-            error,
-            busy.kind,
-        );
+        return invalid(StatusCode::TOO_MANY_REQUESTS, too_many(context, busy));
     }
     let revision = match Revision::of(request, context.headers(), context.session) {
         Ok(revision) => revision,
@@ -180,6 +149,7 @@ async fn serve(context: &Context<'_>, request: &Request<'_>, id: &RawValue) -> S
         ErrorCode::METHOD_NOT_FOUND if revision.is_stateless() => {
             invalid(StatusCode::NOT_FOUND, error)
         }
+        TOO_MANY_REQUESTS => invalid(StatusCode::TOO_MANY_REQUESTS, error),
         _ => invalid(StatusCode::OK, error),
     })
 }
@@ -256,13 +226,7 @@ async fn tools_call(
             // Nothing ran the first time.
             Ok(Asking::Done) => Box::pin(call_tool(context, &request.params)).await?,
             Ok(Asking::Error(status, error)) => {
-                return Ok(refuse(
-                    context,
-                    Some(id),
-                    status,
-                    error,
-                    FailureKind::CredentialMissing,
-                ));
+                return Ok(refuse(context, Some(id), status, error));
             }
             Ok(Asking::InputRequired { requests, state }) => {
                 let mut reply = reply(context, id, revision, "input_required", None);
@@ -325,7 +289,8 @@ fn method(
         }
         "subscriptions/listen" if stateless => {
             let interests = *required(&params.notifications, "notifications")?;
-            let subscription = Subscription::of_request(context, id, interests);
+            let subscription = Subscription::of_request(context, id, interests)
+                .map_err(|busy| too_many(context, busy))?;
             return Ok(Outcome::Listen(Box::new(subscription)));
         }
         "server/discover" if stateless => {

@@ -100,7 +100,19 @@ pub async fn ask(
     let refuse = |error| Ok(Asking::Error(StatusCode::OK, error));
     let Some(owner) = owner(context) else {
         let message = "Each user gives their own credential here, so callers need an OAuth token or a session";
-        return refuse(ErrorData::invalid_request(message, None));
+        // This status makes a client whose session no longer opens start another.
+        let is_stale = context
+            .headers()
+            .is_some_and(|headers| headers.contains_key("mcp-session-id"));
+        let status = if is_stale {
+            StatusCode::NOT_FOUND
+        } else {
+            StatusCode::OK
+        };
+        return Ok(Asking::Error(
+            status,
+            ErrorData::invalid_request(message, None),
+        ));
     };
     if !context.gateway.has_url() {
         let message =
@@ -116,7 +128,7 @@ pub async fn ask(
             "A credential is needed. Open {}, then call again",
             request["url"]
         );
-        let data = json!({"elicitations": [request], "_meta": context.report(FailureKind::CredentialMissing)});
+        let data = json!({"elicitations": [request]});
         return refuse(ErrorData::new(
             URL_ELICITATION_REQUIRED,
             message,
@@ -197,6 +209,6 @@ fn request(context: &Context, id: &str) -> Value {
         "mode": "url",
         "elicitationId": id,
         "url": link::url(context.gateway, server, id),
-        "message": format!("{} needs your own credential for this.", server.service.0),
+        "message": format!("{} needs your own credential for this.", server.service.name),
     })
 }

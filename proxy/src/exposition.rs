@@ -7,8 +7,8 @@ use std::{
 
 use serde_json::{json, value::RawValue};
 use toolgate_catalog::{
-    Api, Bundle, Credential, CredentialError, Declarations, Endpoint, EndpointError, Identity,
-    SearchIndex,
+    Api, Bundle, BundledService, Credential, CredentialError, Declarations, Endpoint,
+    EndpointError, Identity, SearchIndex,
 };
 use toolgate_crds::{CacheScope, ToolPolicy};
 
@@ -117,7 +117,7 @@ pub(crate) struct Server {
     pub organization: String,
     /// MCP's `serverInfo`.
     pub info: Box<RawValue>,
-    pub service: (String, String),
+    pub service: BundledService,
     pub endpoint: Endpoint,
     pub guard: Guard,
     /// Every caller that has no token.
@@ -142,7 +142,7 @@ impl Server {
         let (settings, plan, service) = (&gateway.settings, &bundle.plan, &bundle.service);
         let endpoint = Endpoint::compile(bundle, api, settings.reach)?;
         let credential = expanded(&bundle.credential)?;
-        let guard = guard(gateway, bundle)?;
+        let guard = guard(gateway, bundle, &endpoint)?;
         if credential.use_elicitation && gateway.store.is_none() {
             return Err(BuildError::NoStore);
         }
@@ -151,7 +151,7 @@ impl Server {
             return Err(BuildError::NoPublicUrl);
         }
         let (limits, notes) = settings.limits_for(&plan.limits);
-        let (load, note) = Load::new(&plan.limits, settings.max_concurrent_calls);
+        let (load, note) = Load::new(&plan.limits, settings);
         let mut warnings: Vec<_> = notes
             .into_iter()
             .chain(note)
@@ -180,7 +180,7 @@ impl Server {
             warnings,
             organization: bundle.organization.clone(),
             info: serde_json::value::to_raw_value(&info).expect("a JSON value serialises"),
-            service: (service.name.clone(), service.version.clone()),
+            service: service.clone(),
             tokenless: Arc::new(Caller::new(&endpoint, Identity::default(), None)),
             policies: plan.tool_policies.clone(),
             load,
@@ -234,14 +234,15 @@ fn expanded(credential: &Option<Credential>) -> Result<Credential, CredentialErr
         .expanded(|name| std::env::var(name).ok())
 }
 
-fn guard(gateway: &Gateway, bundle: &Bundle) -> Result<Guard, BuildError> {
+fn guard(gateway: &Gateway, bundle: &Bundle, endpoint: &Endpoint) -> Result<Guard, BuildError> {
     Ok(match (&bundle.api_key, &bundle.plan.oauth2_configuration) {
         (Some(key), _) => Guard::Key(key.clone()),
         (None, Some(oauth)) => {
             let credential = expanded(&bundle.issuer_credential)?;
             let client = gateway.client(&credential)?;
             Guard::OAuth(
-                ResourceServer::new(oauth, &credential, client, &bundle.service.id)?.into(),
+                ResourceServer::new(oauth, &credential, client, &bundle.service.id, endpoint)?
+                    .into(),
             )
         }
         (None, None) => Guard::Open,

@@ -13,6 +13,7 @@ mod answer;
 mod audit;
 mod auth;
 mod backend;
+mod batch;
 mod call;
 mod caller;
 mod code_mode;

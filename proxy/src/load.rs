@@ -14,6 +14,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use quick_cache::sync::Cache;
 
 use crate::{
+    Settings,
     context::Context,
     failure::{Failure, FailureKind},
 };
@@ -49,6 +50,8 @@ impl Drop for Held {
 pub struct Load {
     calls: Counter,
     scripts: Counter,
+    streams: Counter,
+    max_streams: usize,
     max_calls: usize,
     max_calls_per_caller: Option<usize>,
     rate: Option<NonZero<u32>>,
@@ -67,12 +70,15 @@ struct CallerLoad {
 }
 
 impl Load {
-    /// Also gives a note if the plan asks for more than `ceiling` calls at once.
-    pub fn new(limits: &toolgate_crds::Limits, ceiling: usize) -> (Self, Option<String>) {
+    /// Also gives a note if the plan asks for more calls at once than the proxy allows.
+    pub fn new(limits: &toolgate_crds::Limits, settings: &Settings) -> (Self, Option<String>) {
+        let ceiling = settings.max_concurrent_calls;
         let asked = limits.max_concurrent_calls.map(NonZero::get);
         let load = Self {
             calls: Counter::default(),
             scripts: Counter::default(),
+            streams: Counter::default(),
+            max_streams: settings.max_connections.div_ceil(4),
             max_calls: asked.unwrap_or(DEFAULT_CALLS).min(ceiling),
             max_calls_per_caller: limits.max_concurrent_calls_per_caller.map(NonZero::get),
             rate: limits.max_requests_per_second,
@@ -113,6 +119,17 @@ impl Load {
             ))
         };
         Ok((held.ok_or_else(full)?, own))
+    }
+
+    /// A stream keeps its connection, so one Exposition's may take only a part of those.
+    pub fn admit_stream(&self) -> Result<Held, Failure> {
+        let full = || {
+            busy(format!(
+                "this endpoint has {} streams open",
+                self.max_streams
+            ))
+        };
+        self.streams.take(self.max_streams).ok_or_else(full)
     }
 
     /// Where Expositions share the sandbox, none may hold more of it than is left for the others.

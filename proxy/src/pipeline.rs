@@ -35,10 +35,11 @@ async fn steps(context: &Context<'_>, tool: &Tool, arguments: Value) -> Result<A
     context.surface().check(catalog.position(tool))?;
     let request = (catalog.request(tool, arguments))
         .map_err(|error| Failure::new(FailureKind::InvalidInput, error))?;
-    let proof = server.credentials.proof(context).await?;
+    let lent = server.credentials.proof(context).await?;
+    let proof = lent.as_ref().map(|lent| &lent.proof);
 
     let started = Instant::now();
-    let response = backend::send(context, request, proof.as_deref(), tool.hints.read_only).await;
+    let response = backend::send(context, request, proof, tool.hints.read_only).await;
     let elapsed = started.elapsed();
     metrics::backend_time(&server.label, elapsed);
     (context.backend_time).fetch_max(elapsed.as_millis() as u64 + 1, Ordering::Relaxed);
@@ -49,10 +50,10 @@ async fn steps(context: &Context<'_>, tool: &Tool, arguments: Value) -> Result<A
         stopped_by: response.extensions().get().map(|StoppedBy(limit)| *limit),
     };
     let mut answer = Answer::decode(catalog.answer(tool, response, reading));
-    if let Some(proof) = proof {
-        answer.redact(&proof);
+    if let Some(lent) = lent {
+        lent.redact(&mut answer);
         if answer.status == StatusCode::UNAUTHORIZED {
-            Box::pin(server.credentials.discard(context, &proof)).await;
+            Box::pin(server.credentials.discard(context, &lent)).await;
         }
     }
     Ok(answer)

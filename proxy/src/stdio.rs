@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How long requests may still take once input has ended, so that piped ones get their answers.
-const GRACE: Duration = Duration::from_secs(2);
+const GRACE: Duration = Duration::from_secs(4);
 /// Past this many open requests, input waits.
 const MAX_OPEN: usize = 1024;
 
@@ -106,7 +106,10 @@ impl Connection {
                 self.session
                     .send_modify(|session| session.revision = agreed.revision);
                 self.send(answer).await;
-                Subscription::of_session(&context)
+                let Ok(subscription) = Subscription::of_session(&context) else {
+                    return;
+                };
+                subscription
             }
             Outcome::Listen(subscription) => *subscription,
         };

@@ -8,7 +8,10 @@ use tokio::sync::watch;
 use toolgate_catalog::ApiKey;
 use toolgate_crds::{OAuth2Configuration, ToolPolicy};
 
-use crate::{Gateway, auth::Guard, context::Context, exposition::Server, rpc::Interests};
+use crate::{
+    Gateway, auth::Guard, context::Context, exposition::Server, failure::Failure, load::Held,
+    rpc::Interests,
+};
 
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
@@ -17,7 +20,9 @@ pub struct Subscription {
     swapped: watch::Receiver<()>,
     exposition: String,
     /// What let the client in. Its stream ends when that changes, or its token expires.
-    gate: Gate,
+    /// Standard input has none.
+    gate: Option<Gate>,
+    _admitted: Held,
     expires: Option<u64>,
     listing: Bytes,
     policies: Vec<ToolPolicy>,
@@ -45,15 +50,16 @@ enum Stage {
 
 impl Subscription {
     /// For a client that opened with `initialize`.
-    pub fn of_session(context: &Context) -> Self {
+    pub fn of_session(context: &Context) -> Result<Self, Failure> {
         let mut swapped = context.gateway.swapped.subscribe();
         // There may have been a swap since the request found its Exposition.
         swapped.mark_changed();
-        Self {
+        Ok(Self {
+            _admitted: context.server.load.admit_stream()?,
             gateway: context.gateway.clone(),
             swapped,
             exposition: context.server.id.clone(),
-            gate: gate(context.server),
+            gate: context.http.map(|_| gate(context.server)),
             expires: context.caller.token.as_ref().map(|token| token.expires),
             listing: context.server.listing.whole.clone(),
             policies: context.server.policies.clone(),
@@ -62,16 +68,20 @@ impl Subscription {
             },
             request: None,
             stage: Stage::Open,
-        }
+        })
     }
 
-    pub fn of_request(context: &Context, id: &RawValue, interests: Interests) -> Self {
-        Self {
+    pub fn of_request(
+        context: &Context,
+        id: &RawValue,
+        interests: Interests,
+    ) -> Result<Self, Failure> {
+        Ok(Self {
             interests,
             request: Some(id.to_owned()),
             stage: Stage::Opening,
-            ..Self::of_session(context)
-        }
+            ..Self::of_session(context)?
+        })
     }
 
     pub fn request(&self) -> Option<&RawValue> {
@@ -121,8 +131,13 @@ impl Subscription {
             let server = routes
                 .by_id(&self.exposition)
                 .and_then(|e| e.server.as_ref());
-            let Some(server) = server.filter(|server| gate(server) == self.gate) else {
-                return false;
+            let server = match (server, &self.gate) {
+                (Some(server), own) if own.as_ref().is_none_or(|own| *own == gate(server)) => {
+                    server
+                }
+                // Standard input cannot open another stream, so it waits for a broken edit's mend.
+                (None, None) => continue,
+                _ => return false,
             };
             let before = std::mem::replace(&mut self.listing, server.listing.whole.clone());
             let policies = std::mem::replace(&mut self.policies, server.policies.clone());

@@ -110,7 +110,12 @@ def test_other_bytes_come_as_a_resource(answered, media_type, body, revision):
         ("deflate", zlib.compress),
         ("deflate", lambda data: zlib.compress(data, wbits=-15)),
         ("br", lambda data: compressed_by_node("brotliCompressSync", data)),
-        ("zstd", lambda data: compressed_by_node("zstdCompressSync", data)),
+        (
+            "zstd",
+            lambda data: b"".join(
+                compressed_by_node("zstdCompressSync", part) for part in (data[:3], data[3:])
+            ),
+        ),
         ("deflate, GZIP", lambda data: gzip.compress(zlib.compress(data))),
     ],
 )

@@ -3,6 +3,7 @@
 import base64
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import jwt
 import pytest
@@ -137,6 +138,7 @@ CALLERS = {
     "other issuer": ("oauth", token(iss="https://other.example"), 401),
     "other type": ("oauth", token(header={"typ": "logout+jwt"}), 401),
     "critical header": ("oauth", token(header={"crit": ["new"], "new": 1}), 401),
+    "bound to a key": ("oauth", token(cnf={"jkt": "a"}), 401),
     "unsigned": ("oauth", lambda authority: signed(None, "none", authority), 401),
     "shared secret": ("oauth", lambda authority: signed("s" * 32, "HS256", authority), 401),
     "other key": ("oauth", lambda authority: signed(new_key("ES256"), "ES256", authority), 401),
@@ -347,3 +349,16 @@ def test_a_policy_that_guards_nothing_is_pointed_out(toolgate, backend):
         API, backend.url, toolPolicies=[{"tools": ["x"], "access": False}]
     )
     assert "guards nothing" in toolgate.run("validate", "-f", toolgate.write(documents)).stderr
+
+
+def test_clients_are_told_to_ask_for_the_scopes_of_policies(server):
+    challenge = server.client("/mcp/default/oauth").send("tools/list").headers["WWW-Authenticate"]
+    assert challenge.endswith('scope="mcp orders:lines:read pay"')
+
+
+def test_requests_do_not_take_turns_at_an_issuer_that_hangs(protected, issuer):
+    issuer.on("/keys", Reply({}, delay=60))
+    with ThreadPoolExecutor(6) as pool:
+        statuses = list(pool.map(lambda _: status(protected, issuer.bearer()), range(6)))
+    assert statuses == [503] * 6
+    assert [request.path for request in issuer.requests].count("/keys") == 1

@@ -203,3 +203,30 @@ def test_audit_records_requests_and_refusals_only_when_asked(toolgate, backend):
         "invalid_api_key",
     )
     assert (ran["event.outcome"], ran["mcp.code"]) == ("success", "return 'marked'")
+
+
+@pytest.mark.parametrize(
+    ("entry", "reply"),
+    [
+        ({"token": "sk/marked"}, Reply(b"\xe9 sk/marked", 401)),
+        ({"token": "sk/marked"}, Reply('{"error": "sk\\/marked"}', 403)),
+        ({"token": "sk/marked"}, Reply(status=302, headers={"Location": "/?t=sk%2fmarked"})),
+        ({"token": "Token sk/marked", "tokenHeader": "X-Auth"}, Reply("sk/marked", 401)),
+        ({"username": "sk/marked", "password": ""}, Reply("no key sk/marked", 401)),
+    ],
+)
+def test_a_quoted_credential_is_hidden_however_it_is_spelled(toolgate, backend, entry, reply):
+    backend.default = reply
+    result = str(toolgate.serve(API, backend.url, credential=entry).client().call("get_a"))
+    assert "[redacted]" in result
+    assert "marked" not in result
+
+
+def test_a_duplicate_elsewhere_does_not_hold_back_a_new_key(toolgate, backend):
+    manifest = toolgate.write(with_key(backend))
+    server = toolgate.start("serve", "-f", manifest.parent)
+    for name in "a.yaml", "a copy.yaml":
+        manifests.write(manifest.with_name(name), [manifests.secret("other", {"a": "b"})])
+    manifests.write(manifest, with_key(backend, "next-key"))
+    client = server.client(headers={"x-reshapr-key": KEY})
+    eventually(lambda: client.send("tools/list").status == 401)

@@ -61,6 +61,8 @@ def test_a_session_is_asked_once_and_its_link_works_once(toolgate, backend):
     backend.default = Reply("users-own is wrong", 401)
     assert "users-own" not in client.call("get_a").error + server.stderr
     link_for(client)
+    client.headers["Mcp-Session-Id"] = "from before a restart"
+    assert client.send("tools/call", {"name": "get_a"}).status == 404
 
 
 def test_code_mode_asks_before_a_script_starts_and_never_for_discovery(toolgate, backend):
@@ -145,6 +147,8 @@ def test_a_code_is_redeemed_with_pkce_and_only_in_the_browser_that_proved_itself
     back = f"{asked['redirect_uri']}?{urlencode({'state': asked['state'], 'code': 'c'})}"
     cookie = {"Cookie": away.headers["Set-Cookie"].split(";")[0]}
     assert web.get(back).status == 403
+    for other in "/callback/0", "/sign-in/":
+        assert web.get(back.replace("/callback/", other), cookie).status == 404
     assert web.get(back.replace("&code", "x&code"), cookie).status == 404
     assert not backend.requests
     assert [web.get(back, cookie).status for _ in range(2)] == [200, 404]

@@ -97,6 +97,7 @@ def test_a_manifest_means_the_same_however_it_is_saved(toolgate, folder, content
         ("toolExposureMode: TOOLS", "toolExposureMode: a: b", 14, ""),
         ("toolExposureMode: TOOLS", "backendSecretRef: absent", 14, "absent"),
         ("toolExposureMode: TOOLS", "artifacts: [absent]", 14, "artifacts"),
+        ("toolExposureMode: TOOLS", "oauth2Configuration: # later", 14, "has no value"),
         ("http://127.0.0.1:9", "shop:80", 13, "http or https"),
         ("configurationPlan: shop", "configurationPlan: shp", 23, "shp"),
         ("api/openapi.json", "absent.json", 5, "absent.json"),

@@ -205,3 +205,22 @@ def test_the_listeners_certificate_follows_its_files(toolgate, backend, tmp_path
     second = issue()
     eventually(lambda: answers(second))
     assert not answers(first)
+
+
+def test_one_expositions_streams_leave_connections_for_others(toolgate, backend):
+    server = toolgate.serve(API, backend.url, "--max-connections=8")
+    with ExitStack() as stack:
+        streams = [
+            stack.enter_context(OpenRequest(server.url, {"Mcp-Session-Id": "x"}).start())
+            for _ in range(3)
+        ]
+        assert [stream.response.status for stream in streams] == [200, 200, 429]
+
+
+def test_a_script_can_neither_hide_its_code_from_the_audit_nor_flood_it(toolgate, backend):
+    server = toolgate.serve(API, backend.url, audit=True, limits={"maxToolCalls": 2}, **PATIENT)
+    code = "for (let i = 0; i < 50; i++) api.get_quick().ok"
+    call = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": script(code)})
+    server.client().post(call.replace('{"code"', '{"code": "1", "code"').encode())
+    records = [json.loads(line) for line in server.stderr.splitlines() if line.startswith("{")]
+    assert [record.get("mcp.code") for record in records] == [None, None, None, code]

@@ -286,6 +286,8 @@ def test_stdio_notifies_cancels_and_ends_with_its_input(toolgate, backend):
         stdio.send("notifications/cancelled", {"requestId": 1})
         assert request.abandoned.wait(20)
 
+        manifests.write(manifest, manifests.exposed(API, backend.url, backendSecretRef="absent"))
+        eventually(lambda: stdio.send("ping", id=3) or "error" in stdio.receive())
         manifests.write(manifest, manifests.exposed(API, backend.url, toolExposureMode="CODE"))
         assert stdio.receive()["method"] == LIST_CHANGED
         stdio.send("ping", id=2)

@@ -150,15 +150,20 @@ impl Manifests {
         }
 
         let mut objects = HashMap::new();
-        for object in self.files.values().flatten() {
+        // Of two objects of one name, the one that was in effect stays so.
+        let mut all: Vec<_> = self.files.values().flatten().collect();
+        all.sort_by_cached_key(|object| {
+            let held = self.objects.get(&object.resource.key());
+            held.is_none_or(|held| held.file != object.file)
+        });
+        for object in all {
             match objects.entry(object.resource.key()) {
                 Entry::Vacant(place) => _ = place.insert(object.clone()),
                 Entry::Occupied(first) => {
                     let ((kind, _, name), other) = (first.key(), first.get());
                     let place = format!("{}:{}", other.file.display(), other.outline.line);
                     let cause = format!("{kind} {name} is already defined at {place}");
-                    return self
-                        .faults
+                    self.faults
                         .push(Fault::at(&object.file, object.outline.line, cause));
                 }
             }

@@ -14,6 +14,17 @@ use super::{Fault, outline::Outline};
 const GROUP: &str = "reshapr.io/";
 const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
+const GATES: [&str; 8] = [
+    "apiKeySecretRef",
+    "oauth2Configuration",
+    "toolPolicies",
+    "includedOperations",
+    "includedTags",
+    "token",
+    "username",
+    "password",
+];
+
 pub struct Object {
     pub file: PathBuf,
     pub outline: Outline,
@@ -174,6 +185,12 @@ impl Document<'_> {
             let cause = format!("{kind}: unknown field `{field}`; does it belong under spec?");
             return Err(self.fault(field, cause));
         }
+        if let Some((field, line)) = self.blank_gate() {
+            let cause = format!(
+                "{kind}: {field} has no value; give it one, in quotes if it starts with # or &, or remove it"
+            );
+            return Err(Fault::at(self.file, line, cause));
+        }
         // The CRD checks this too. Faults in gates pass here, so that they close their endpoints.
         if let Resource::Plan(plan) = &resource
             && let Err(error) = Endpoint::check(&plan.spec)
@@ -182,6 +199,23 @@ impl Document<'_> {
             return Err(self.fault(error.field, format!("{kind}: {error}")));
         }
         Ok(resource)
+    }
+
+    /// YAML reads a field with nothing after it as absent, which its author cannot have meant here.
+    fn blank_gate(&self) -> Option<(&str, usize)> {
+        let spec = self.outline.fields.get("spec")?;
+        let entries = spec
+            .fields
+            .get("secrets")
+            .into_iter()
+            .flat_map(|list| &list.items);
+        let mut fields = spec
+            .fields
+            .iter()
+            .chain(entries.flat_map(|entry| &entry.fields));
+        let (name, value) =
+            fields.find(|(name, value)| value.is_null && GATES.contains(&name.as_str()))?;
+        Some((name, value.line))
     }
 
     /// Reads straight from the text, which is how an unquoted `1.10` keeps its digits.
@@ -202,6 +236,15 @@ impl Document<'_> {
             let kind = self.outline.text_of("kind").unwrap_or_default();
             let message = error.to_string();
             let cause = match kind {
+                // In `{token:abc}` the value is part of the field's name.
+                "SecretSource"
+                    if message
+                        .split('`')
+                        .nth(1)
+                        .is_some_and(|name| name.contains([':', '='])) =>
+                {
+                    "a field's colon needs a space after it"
+                }
                 "Secret" => "data must map names to base64, and stringData to text",
                 _ => message
                     .rsplit_once(" at line ")

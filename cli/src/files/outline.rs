@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use serde_saphyr::granit_parser::{Event, Parser, ScanError};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError};
 
 /// Fields deeper than this are in no message, and an inline description has none that matter.
 const MAX_DEPTH: usize = 8;
@@ -15,6 +15,7 @@ pub struct Outline {
     pub column: usize,
     /// The value, if this is a short scalar.
     pub text: Option<String>,
+    pub is_null: bool,
     pub fields: BTreeMap<String, Outline>,
     pub items: Vec<Outline>,
 }
@@ -57,8 +58,10 @@ impl Outline {
                         ..ended.node
                     };
                 }
-                Event::Scalar { value, .. } => {
-                    node.text = (value.len() < 256).then(|| value.into())
+                Event::Scalar { value, style, .. } => {
+                    let spells_null = matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                    node.is_null = spells_null && matches!(style, ScalarStyle::Plain { .. });
+                    node.text = (value.len() < 256).then(|| value.into());
                 }
                 Event::Alias { .. } => {}
                 _ => continue,

@@ -1,12 +1,13 @@
 //! Reads an answer's body, capped both as received and as decompressed.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use bytes::Bytes;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http::{Response, header::CONTENT_ENCODING};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
+use ruzstd::decoding::StreamingDecoder;
 
 use crate::Error;
 
@@ -21,9 +22,16 @@ pub async fn read(response: Response<Incoming>, limit: usize) -> Result<Response
             .map(|name| String::from_utf8_lossy(name.trim_ascii()).to_lowercase())
             .collect();
         head.headers.remove(CONTENT_ENCODING);
-        bytes = tokio::task::spawn_blocking(move || decompress(bytes, &encodings, limit))
+        let packed = bytes.clone();
+        let decoding = tokio::task::spawn_blocking(move || decompress(packed, &encodings, limit));
+        match decoding
             .await
-            .map_err(|_| Error::Encoding("the decoder failed".into()))??;
+            .map_err(|_| Error::Encoding("the decoder failed".into()))?
+        {
+            // Gateways label their own error pages wrongly, and the status is what matters then.
+            Err(Error::Encoding(_)) if head.status.as_u16() >= 400 => {}
+            decoded => bytes = decoded?,
+        }
     }
     Ok(Response::from_parts(head, bytes))
 }
@@ -59,24 +67,33 @@ fn decompress(mut bytes: Bytes, encodings: &[String], limit: usize) -> Result<By
         return Err(Error::Encoding(cause));
     }
     for encoding in encodings.iter().rev() {
-        let input = &bytes[..];
-        let decoder: Box<dyn Read> = match encoding.as_str() {
-            "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(input)),
+        let mut output = Vec::new();
+        let mut drain = |decoder: &mut dyn Read| {
+            let room = (limit + 1).saturating_sub(output.len());
+            decoder
+                .take(room as u64)
+                .read_to_end(&mut output)
+                .map(|read| read < room)
+        };
+        let mut input = &bytes[..];
+        match encoding.as_str() {
+            "gzip" | "x-gzip" => drain(&mut MultiGzDecoder::new(input)),
             // Some servers leave out the zlib wrapper that the standard asks for.
-            "deflate" if has_zlib_header(input) => Box::new(ZlibDecoder::new(input)),
-            "deflate" => Box::new(DeflateDecoder::new(input)),
-            "br" => Box::new(brotli_decompressor::Decompressor::new(input, 1 << 14)),
-            "zstd" => Box::new(
-                ruzstd::decoding::StreamingDecoder::new(input)
-                    .map_err(|error| Error::Encoding(error.to_string()))?,
-            ),
+            "deflate" if has_zlib_header(input) => drain(&mut ZlibDecoder::new(input)),
+            "deflate" => drain(&mut DeflateDecoder::new(input)),
+            "br" => drain(&mut brotli_decompressor::Decompressor::new(input, 1 << 14)),
+            // The decoder stops after one frame.
+            "zstd" => loop {
+                let frame = StreamingDecoder::new(&mut input).map_err(io::Error::other);
+                match frame.and_then(|mut frame| drain(&mut frame)) {
+                    Ok(true) if !input.is_empty() => {}
+                    last => break last,
+                }
+            },
             // `identity`, or a mistake such as `utf-8`: browsers read these as they are.
             _ => continue,
-        };
-        let mut output = Vec::new();
-        (decoder.take(limit as u64 + 1))
-            .read_to_end(&mut output)
-            .map_err(|error| Error::Encoding(error.to_string()))?;
+        }
+        .map_err(|error| Error::Encoding(error.to_string()))?;
         if output.len() > limit {
             return Err(Error::TooLarge(limit));
         }

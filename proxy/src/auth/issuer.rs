@@ -112,7 +112,11 @@ impl Issuer {
         let reads = match (self.reading.try_lock(), fitting()) {
             (Ok(reads), _) => reads,
             (Err(_), Some(ageing)) => return Some(ageing),
-            (Err(_), None) => self.reading.lock().await,
+            // It takes what the read under way gives, or requests would queue up to try in turn.
+            (Err(_), None) => {
+                drop(self.reading.lock().await);
+                return usable();
+            }
         };
         if settled().is_none() && reads.check().is_ok() {
             match within_timeout(self.read_keys()).await {

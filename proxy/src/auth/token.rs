@@ -1,6 +1,6 @@
 //! Checks access tokens, as an OAuth 2.1 resource server.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use jsonwebtoken::{Validation, get_current_timestamp};
 use quick_cache::sync::Cache;
@@ -25,6 +25,9 @@ type Claims = Map<String, Value>;
 
 pub struct ResourceServer {
     pub configuration: OAuth2Configuration,
+    /// What clients are told to ask for. A tool that they lack the scopes for is hidden from them,
+    /// so they would never learn to ask for more.
+    pub useful_scopes: Vec<String>,
     issuers: Vec<Issuer>,
     service_id: String,
     /// Tokens whose signature was good. It goes with the plan, as does all that it concluded.
@@ -44,7 +47,13 @@ impl ResourceServer {
         credential: &Credential,
         client: Arc<Client>,
         service_id: &str,
+        endpoint: &Endpoint,
     ) -> Result<Self, CredentialError> {
+        let scopes = configuration
+            .scopes
+            .iter()
+            .chain(endpoint.policies.scopes());
+        let mut seen = HashSet::new();
         let issuer = |name: &String| Issuer::new(name, configuration, credential, client.clone());
         Ok(Self {
             issuers: configuration
@@ -52,6 +61,10 @@ impl ResourceServer {
                 .iter()
                 .map(issuer)
                 .collect::<Result<_, _>>()?,
+            useful_scopes: scopes
+                .filter(|scope| seen.insert(*scope))
+                .cloned()
+                .collect(),
             configuration: configuration.clone(),
             service_id: service_id.to_owned(),
             verified: Cache::new(REMEMBERED_TOKENS),
@@ -73,8 +86,8 @@ impl ResourceServer {
         if let Some(url) = &configuration.jwks_uri {
             metadata["jwks_uri"] = url.as_str().into();
         }
-        if !configuration.scopes.is_empty() {
-            metadata["scopes_supported"] = json!(configuration.scopes);
+        if !self.useful_scopes.is_empty() {
+            metadata["scopes_supported"] = json!(self.useful_scopes);
         }
         metadata
     }
@@ -128,7 +141,9 @@ impl ResourceServer {
             .ok_or(Denial::MalformedToken)?;
         let header = claimed.header;
         let kind = header.typ.as_deref().unwrap_or("jwt").to_ascii_lowercase();
-        let is_access_token = matches!(&*kind, "jwt" | "at+jwt" | "application/at+jwt");
+        // A token with `cnf` is good only with a proof of its holder's key, which nothing here checks.
+        let is_access_token = matches!(&*kind, "jwt" | "at+jwt" | "application/at+jwt")
+            && !claimed.claims.contains_key("cnf");
         let position = (self.issuers.iter())
             .position(|issuer| {
                 claimed

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jsonwebtoken::get_current_timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -15,14 +16,16 @@ use crate::{
     keys::{fingerprint, random_text},
 };
 
-/// For each step, which may include making a token on the backend's own site.
+/// Enough to sign in, and to make a token on the backend's own site.
 const LIFETIME: Duration = Duration::from_secs(300);
 const LONGEST_CREDENTIAL: Duration = Duration::from_secs(8 * 3600);
 
 #[derive(Deserialize, Serialize)]
 pub struct Link {
     pub exposition: String,
-    /// The path that the caller used, which is the audience of their token.
+    /// In seconds since 1970.
+    expires: u64,
+    /// The path that the caller used, which is the audience of their token. Empty on standard input.
     pub path: String,
     pub owner: String,
     /// The issuer of the owner's token.
@@ -58,6 +61,7 @@ impl Link {
     /// Gives the id. The store has only its fingerprint.
     pub(super) async fn create(context: &Context<'_>, owner: &str) -> Result<String, StoreError> {
         let link = Self {
+            expires: get_current_timestamp() + LIFETIME.as_secs(),
             exposition: context.server.id.clone(),
             path: context.http.map_or("", |http| http.path).to_owned(),
             owner: owner.to_owned(),
@@ -92,11 +96,12 @@ impl Link {
 
     /// Never brings back a link that has been used.
     pub async fn save(&self, gateway: &Gateway, id: &str) -> Result<(), StoreError> {
+        let left = Duration::from_secs(self.expires.saturating_sub(get_current_timestamp()));
         store::put(
             gateway,
             (Shelf::Links, &fingerprint(&[id])),
             self,
-            LIFETIME,
+            left,
             true,
         )
         .await

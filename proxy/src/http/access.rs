@@ -39,7 +39,7 @@ impl Access {
     pub(super) fn allows_origin(&self, origin: &str, host: Option<&str>) -> bool {
         let is = |listed: &str| listed.trim_end_matches('/').eq_ignore_ascii_case(origin);
         let from_listener = || {
-            let page: Authority = origin.strip_prefix("http://")?.parse().ok()?;
+            let page: Authority = origin.split_once("://")?.1.parse().ok()?;
             let listener: Authority = host?.parse().ok()?;
             let local = is_loopback(page.host()) && is_loopback(listener.host());
             Some(local && page.port_u16() == listener.port_u16())

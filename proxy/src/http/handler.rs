@@ -215,7 +215,7 @@ impl Handler {
             Method::GET if headers.contains_key(SESSION) => {
                 match Revision::declared(Some(headers), context.session) {
                     Ok(revision) if revision.is_stateless() => not_allowed(),
-                    Ok(_) => response::events(Subscription::of_session(context)),
+                    Ok(_) => listen(context),
                     Err(error) => response::json(StatusCode::BAD_REQUEST, rpc::error(None, &error)),
                 }
             }
@@ -301,6 +301,17 @@ async fn post(context: &Context<'_>, headers: &HeaderMap, text: &[u8]) -> Respon
         response.headers_mut().insert(BACKEND_TIME, ms.into());
     }
     response
+}
+
+fn listen(context: &Context) -> Response {
+    let admitted = context.server.load.admit_request(context);
+    match admitted.and_then(|()| Subscription::of_session(context)) {
+        Ok(subscription) => response::events(subscription),
+        Err(busy) => {
+            let error = rpc::error(None, &dispatch::too_many(context, busy));
+            response::json(StatusCode::TOO_MANY_REQUESTS, error)
+        }
+    }
 }
 
 fn not_allowed() -> Response {

@@ -27,6 +27,9 @@ use crate::{
 
 pub const MAX_FORM_BYTES: usize = 16 * 1024;
 
+const CALLBACK: &str = "callback";
+const SIGN_IN: &str = "sign-in";
+
 type Fields = HashMap<String, String>;
 
 enum Refusal {
@@ -95,8 +98,9 @@ async fn step(
     fields: &Fields,
 ) -> Result<Response, Refusal> {
     let field = |name: &str| fields.get(name).map_or("", String::as_str);
+    let (page, for_exposition) = page.split_once('/').unwrap_or((page, ""));
     let id = match page {
-        "callback" => field("state").split('.').next().unwrap_or_default(),
+        CALLBACK | SIGN_IN => field("state").split('.').next().unwrap_or_default(),
         _ => field("elicitationId"),
     };
     let link = Link::get(gateway, id).await?.ok_or(Refusal::Gone)?;
@@ -117,9 +121,14 @@ async fn step(
     match (method.as_str(), page) {
         ("GET", "form" | "connect") => visit.open().await,
         ("POST", "complete") => visit.submit(field("key"), field("token").trim()).await,
-        ("GET", "callback") => {
+        ("GET", CALLBACK | SIGN_IN) if for_exposition == server.id => {
             visit
-                .come_back(field("state"), field("code"), fields.get("iss"))
+                .come_back(
+                    page == SIGN_IN,
+                    field("state"),
+                    field("code"),
+                    fields.get("iss"),
+                )
                 .await
         }
         _ => Err(Refusal::Gone),
@@ -134,19 +143,19 @@ struct Visit<'a> {
     link: Link,
 }
 
-impl Visit<'_> {
+impl<'a> Visit<'a> {
     async fn open(self) -> Result<Response, Refusal> {
         let server = self.server;
         match (
             self.is_owner("").await,
-            &server.guard,
+            self.guard(),
             &server.credentials.oauth,
         ) {
             (true, _, Some(client)) => self.send_away(client, false).await,
             (false, Guard::OAuth(oauth), _) => self.sign_in(oauth).await,
             (is_owner, _, client) => Ok(Form {
                 id: self.id,
-                service: &server.service.0,
+                service: &server.service.name,
                 backend: &server.endpoint.backend,
                 asks_key: !is_owner,
                 asks_token: client.is_none(),
@@ -177,7 +186,7 @@ impl Visit<'_> {
             .and_then(|name| oauth.issuer(name));
         let issuer = issuer.ok_or(Refusal::Gone)?;
         let mut settings = issuer
-            .sign_in_client(&self.callback())
+            .sign_in_client(&self.callback(true))
             .await
             .map_err(Refusal::Failed)?;
         if settings.scopes.is_empty() {
@@ -196,7 +205,7 @@ impl Visit<'_> {
     ) -> Result<Response, Refusal> {
         let (cookie, verifier) = (random_text(), random_text());
         let state = format!("{}.{}", self.id, random_text());
-        let url = client.authorization_url(&self.callback(), &state, &verifier);
+        let url = client.authorization_url(&self.callback(to_sign_in), &state, &verifier);
         let url =
             url.ok_or_else(|| Refusal::Failed("there is no authorization endpoint".into()))?;
         self.link.browser = Some(fingerprint(&[&cookie]));
@@ -226,29 +235,24 @@ impl Visit<'_> {
 
     async fn come_back(
         mut self,
+        signing_in: bool,
         state: &str,
         code: &str,
         iss: Option<&String>,
     ) -> Result<Response, Refusal> {
-        let away = self
-            .link
-            .away
-            .take()
-            .filter(|away| away.state == fingerprint(&[state]));
+        let away = self.link.away.take().filter(|away| {
+            away.state == fingerprint(&[state]) && away.sign_in.is_some() == signing_in
+        });
         let away = away.ok_or(Refusal::Gone)?;
         // Else an attacker could pass these steps and send the victim the next server's URL.
-        if !self.has_cookie() && !matches!(self.server.guard, Guard::Open) {
+        if !self.has_cookie() && !matches!(self.guard(), Guard::Open) {
             return Err(Refusal::NotYours);
         }
         if code.is_empty() {
             return Err(Refusal::NotApproved);
         }
-        let callback = self.callback();
-        let (settings, oauth) = match (
-            away.sign_in,
-            &self.server.guard,
-            &self.server.credentials.oauth,
-        ) {
+        let callback = self.callback(signing_in);
+        let (settings, oauth) = match (away.sign_in, self.guard(), &self.server.credentials.oauth) {
             (Some(settings), Guard::OAuth(oauth), _) => (settings, oauth),
             (None, _, Some(client)) => {
                 let granted = client
@@ -300,7 +304,7 @@ impl Visit<'_> {
         if self.link.verified && self.has_cookie() {
             return true;
         }
-        match &self.server.guard {
+        match self.guard() {
             Guard::Open => true,
             Guard::Key(key) => {
                 key.matches(typed_key.trim().as_bytes()) || auth::has_key(key, self.headers)
@@ -337,8 +341,21 @@ impl Visit<'_> {
         format!("toolgate-{:.12}", fingerprint(&["cookie", self.id]))
     }
 
-    /// The same for every link, since authorization servers match it exactly.
-    fn callback(&self) -> String {
-        self.gateway.public_url().of("/elicitation/callback")
+    /// Whoever asked on standard input is this machine's user, and showed nothing.
+    fn guard(&self) -> &'a Guard {
+        if self.link.path.is_empty() {
+            &Guard::Open
+        } else {
+            &self.server.guard
+        }
+    }
+
+    /// Fixed, since authorization servers match it exactly; and not shared, so that a code meant
+    /// for one server can never be redeemed at another (RFC 9700, section 4.4).
+    fn callback(&self, signing_in: bool) -> String {
+        let page = if signing_in { SIGN_IN } else { CALLBACK };
+        self.gateway
+            .public_url()
+            .of(&format!("/elicitation/{page}/{}", self.server.id))
     }
 }

@@ -63,11 +63,11 @@ def test_a_user_signs_in_and_gives_a_credential_across_replicas(
     for_browsers = cluster.start("proxy", *flags, "--listen", f"127.0.0.1:{port}")
     for_clients = cluster.start("proxy", *flags)
     cluster.create(manifests.exposed(API, backend.url, **plan))
-    cluster.wait(proxies=2)
+    exposition = cluster.wait(proxies=2)["expositionId"]
 
     path = f"/mcp/{cluster.team}/api"
     node, scripts = tool("node"), ROOT / "tests/oauth"
-    callback = f"{public}/elicitation/callback"
+    callback = f"{public}/elicitation/callback/{exposition}"
     with Process([node, scripts / "server.ts", str(issuer_port), callback]) as server:
         server.wait_for("ready")
         user = [node, scripts / "user.ts", opening, public + path, for_clients.base]

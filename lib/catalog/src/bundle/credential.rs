@@ -51,7 +51,7 @@ pub enum CredentialError {
 }
 
 /// A secret in the place where a request carries it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Proof {
     Header(HeaderName, HeaderValue),
     Query(String, Sensitive),
@@ -169,24 +169,28 @@ impl Proof {
         }
     }
 
-    /// The spellings in which a server might quote the secret back.
+    /// The parts of it that a server might quote back.
     pub fn secrets(&self) -> Vec<String> {
-        match self {
-            Self::Query(_, value) => vec![value.expose().to_owned(), encode(value.expose())],
-            Self::Header(name, value) => {
-                let value = String::from_utf8_lossy(value.as_bytes());
-                let schemed = value.split_once(' ').filter(|_| name == AUTHORIZATION);
-                let (scheme, secret) = schemed.unwrap_or(("", &value));
-                let pair = BASE64_STANDARD
-                    .decode(secret)
-                    .ok()
-                    .filter(|_| scheme == "Basic");
-                let password = pair.and_then(|pair| {
-                    Some(String::from_utf8(pair).ok()?.split_once(':')?.1.to_owned())
-                });
-                [secret.to_owned()].into_iter().chain(password).collect()
-            }
-        }
+        let value = match self {
+            Self::Query(_, value) => return vec![value.expose().to_owned()],
+            Self::Header(_, value) => String::from_utf8_lossy(value.as_bytes()),
+        };
+        let (scheme, secret) = value.split_once(' ').unwrap_or(("", &value));
+        let pair = BASE64_STANDARD
+            .decode(secret)
+            .ok()
+            .filter(|_| scheme == "Basic");
+        let pair = pair.and_then(|pair| String::from_utf8(pair).ok());
+        // Some APIs take their key as the user name.
+        let inner = pair.as_ref().and_then(|pair| match pair.split_once(':')? {
+            (key, password) if password.len() <= 1 => Some(key),
+            (_, password) => Some(password),
+        });
+        [secret]
+            .into_iter()
+            .chain(inner)
+            .map(str::to_owned)
+            .collect()
     }
 }
 

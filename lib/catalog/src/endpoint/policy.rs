@@ -248,6 +248,11 @@ impl Policies {
         self.before(position).all(|gate| gate.admits(caller, facts))
     }
 
+    /// Every scope that some policy asks for.
+    pub fn scopes(&self) -> impl Iterator<Item = &String> {
+        self.gates.iter().flat_map(|gate| &gate.scopes)
+    }
+
     /// The scopes that `caller` would need for a tool.
     pub fn missing_scopes(&self, position: usize, caller: &Identity) -> Vec<&str> {
         let needed = self.before(position).flat_map(|gate| &gate.scopes);

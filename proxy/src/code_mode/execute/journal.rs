@@ -84,6 +84,10 @@ impl Journal {
         Some(self.entries.len() - 1)
     }
 
+    pub fn is_overdrawn(&self) -> bool {
+        self.over_budget > 0
+    }
+
     pub fn end(&mut self, number: usize, ending: Ending) {
         self.entries[number].ending = ending;
     }

@@ -113,7 +113,11 @@ impl<'a> Tools<'a> {
 
 impl Host for Tools<'_> {
     async fn call(&self, call: ToolCall) -> Reply {
-        let mut record = InnerCall::start(self.context, &call.tool);
+        // One record says that the budget is spent, however long the script then goes on.
+        let is_news = !self.journal().is_overdrawn();
+        let mut record = is_news
+            .then(|| InnerCall::start(self.context, &call.tool))
+            .flatten();
         let (reply, failure) = self.attempt(&call).await;
         if let Some(record) = &mut record {
             record.failure = failure;
