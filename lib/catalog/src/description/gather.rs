@@ -24,6 +24,7 @@ impl Description {
     ) -> Result<Self, DescriptionError> {
         let text = to_json(&entry, &bytes)?;
         drop(bytes);
+        let may_leave = references::may_leave(&text);
         let mut gathering = Gathering {
             bytes: text.len(),
             description: Self {
@@ -34,7 +35,9 @@ impl Description {
             scanned: HashSet::new(),
             waiting: Vec::new(),
         };
-        gathering.scan(vec![gathering.description.root(0)]);
+        if may_leave {
+            gathering.scan(vec![gathering.description.root(0)]);
+        }
         while !gathering.waiting.is_empty() {
             gathering.round(loader).await?;
         }

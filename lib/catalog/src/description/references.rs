@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
+use memchr::memmem;
 use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
@@ -16,6 +17,25 @@ pub fn within(json: &str) -> Vec<String> {
     // What cannot be parsed here cannot be compiled either, and is reported then.
     let _ = scan.deserialize(&mut serde_json::Deserializer::from_str(json));
     found
+}
+
+/// Whether a document may refer to another. Most do not, and this is far quicker than a scan.
+pub fn may_leave(json: &str) -> bool {
+    let after = |start: &'static str| {
+        memmem::find_iter(json.as_bytes(), start).map(move |at| &json[at + start.len()..])
+    };
+    // One that does not end soon is left to the scan.
+    let is_local_mapping = |rest: &str| {
+        let mapping = rest[..rest.floor_char_boundary(16 << 10)].split_once("\"}");
+        mapping.is_some_and(|(mapping, _)| {
+            mapping
+                .split("\":\"")
+                .skip(1)
+                .all(|target| target.starts_with('#'))
+        })
+    };
+    after(r#""$ref":""#).any(|reference| !reference.starts_with('#'))
+        || !after(r#""mapping":{"#).all(is_local_mapping)
 }
 
 /// Whether a scan of the whole document that holds `reference` also passes through its target.

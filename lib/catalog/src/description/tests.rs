@@ -102,6 +102,12 @@ fn only_references_that_tools_need_are_fetched() {
 }
 
 #[test]
+fn a_subtype_that_only_a_mapping_names_is_fetched() {
+    let entry = "openapi: 3.1.0\nPet: {discriminator: {mapping: {cat: '#/Cat', dog: dog.yaml}}}";
+    assert_eq!(asked(&[("file:///api.yaml", entry)]), ["file:///dog.yaml"]);
+}
+
+#[test]
 fn a_document_from_the_network_reaches_nothing_local() {
     let remote = "[{$ref: 'file:///local.yaml'}, {$ref: 'configmap:///key'}, {$ref: near.yaml}]";
     let documents = [
