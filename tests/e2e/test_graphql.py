@@ -218,6 +218,14 @@ def test_plans_select_root_fields(toolgate, backend, plan, offered):
         client.call(next(name for name in TOOLS if name not in offered))
 
 
+def test_structured_output_fits_its_schema(toolgate, library):
+    client = toolgate.serve(SDL, f"{library.url}/graphql/", structuredOutput=True).client()
+    schema, result = client.tools()["book"]["outputSchema"], client.call("book", {"id": "7"})
+    assert result["structuredContent"] == result.json()
+    assert "title" in schema["properties"]["data"]["properties"]["book"]["properties"]
+    Draft202012Validator(schema).validate(result["structuredContent"])
+
+
 def test_a_service_says_how_its_custom_scalars_are_written(toolgate, library):
     scalars = {"scalars": {"Money": "integer", "DateTime": "any"}}
     client = toolgate.serve(SDL, f"{library.url}/graphql/", service=scalars).client()

@@ -210,6 +210,7 @@ def test_a_backend_that_is_down_or_speaks_no_grpc_fails_the_call(toolgate, backe
         ({"includedOperations": ["Wait", "Depot.GetName"]}, ["Wait", "Depot_GetName"]),
         ({"excludedOperations": ["GetName"]}, TOOLS[:4]),
         ({"includedTags": ["Depot"]}, ["Depot_GetName"]),
+        ({"toolPolicies": [{"tools": ["GetName"], "access": False}]}, TOOLS[:4]),
     ],
 )
 def test_plans_select_methods(toolgate, module_shop, fields, offered):

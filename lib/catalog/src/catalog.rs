@@ -15,8 +15,8 @@ use toolgate_crds::{ConfigurationPlanSpec, SchemaDialect};
 
 use self::budgets::Budgets;
 use crate::{
-    Api, ArgumentError, BackendAnswer, BackendRequest, BundledService, Hints, Operation, Reading, Schema, arguments,
-    schema, text,
+    Api, ArgumentError, BackendAnswer, BackendRequest, BundledService, Hints, Operation, Reading,
+    Schema, arguments, schema, text,
 };
 
 pub(crate) use selection::matches;
@@ -162,12 +162,21 @@ impl Catalog {
     }
 
     /// Decodes the answer to a request of this tool.
-    pub fn answer(&self, tool: &Tool, response: Response<Bytes>, reading: Reading) -> BackendAnswer {
+    pub fn answer(
+        &self,
+        tool: &Tool,
+        response: Response<Bytes>,
+        reading: Reading,
+    ) -> BackendAnswer {
         self.operation(tool).route.answer(response, reading)
     }
 
     /// Checks the arguments of a call and encodes them. Null counts as no arguments.
-    pub fn request(&self, tool: &Tool, mut arguments: Value) -> Result<BackendRequest, ArgumentError> {
+    pub fn request(
+        &self,
+        tool: &Tool,
+        mut arguments: Value,
+    ) -> Result<BackendRequest, ArgumentError> {
         let operation = self.operation(tool);
         if let Value::Object(given) = &mut arguments {
             operation.route.adapt(given);

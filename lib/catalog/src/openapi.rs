@@ -89,8 +89,8 @@ fn version(documents: &mut Documents) -> Result<String, String> {
     let version = documents
         .scalar(&["openapi"])
         .or_else(|| documents.scalar(&["swagger"]));
-    let version = version
-        .ok_or_else(|| format!("{NONE_OF_THEM}: it has no `openapi` or `swagger` field"))?;
+    let version =
+        version.ok_or_else(|| format!("{NONE_OF_THEM}: it has no `openapi` or `swagger` field"))?;
     match version.split('.').next() {
         Some("2" | "3") => Ok(version),
         _ => Err(format!(

@@ -22,7 +22,11 @@ pub struct Names {
 }
 
 /// The methods of the gRPC service that is the `scope` keep their bare names.
-pub fn assign(operations: &[Operation], scope: Option<&str>, plan: &ConfigurationPlanSpec) -> Vec<Names> {
+pub fn assign(
+    operations: &[Operation],
+    scope: Option<&str>,
+    plan: &ConfigurationPlanSpec,
+) -> Vec<Names> {
     let limit = plan
         .max_tool_name_length
         .unwrap_or(LONGEST_LIMIT)

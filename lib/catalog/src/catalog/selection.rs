@@ -42,11 +42,11 @@ fn passes(own: &[&str], names: &[&str], included: &[String], excluded: &[String]
 /// Where several entries set one hint, the last counts.
 pub fn hints(operation: &Operation, plan: &ConfigurationPlanSpec) -> Hints {
     let (mut read_only, mut destructive, mut idempotent) = (None, None, None);
-    for hint in plan
-        .tool_hints
-        .iter()
-        .filter(|h| [&operation.name, operation.bare_name()].iter().any(|name| matches_any(&h.operations, name)))
-    {
+    for hint in plan.tool_hints.iter().filter(|h| {
+        [&operation.name, operation.bare_name()]
+            .iter()
+            .any(|name| matches_any(&h.operations, name))
+    }) {
         read_only = hint.read_only.or(read_only);
         destructive = hint.destructive.or(destructive);
         idempotent = hint.idempotent.or(idempotent);
