@@ -4,6 +4,7 @@
  * `load` for each file of js/ and `seal`, then takes a snapshot. Each script is one call of `run`
  * on a copy of that snapshot. */
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -77,11 +78,31 @@ static JSValue native_utf8(JSContext *ctx, JSValueConst self, int argc, JSValueC
     return bytes;
 }
 
+/* The quick case of js/locale.js: letters first, then small before capital. Gives undefined if
+ * either text is not ASCII. */
+static JSValue native_compare_ascii(JSContext *ctx, JSValueConst self, int argc,
+                                    JSValueConst *argv) {
+    for (int i = 0; i < 2; i++) {
+        if (JS_VALUE_GET_TAG(argv[i]) != JS_TAG_STRING) return JS_UNDEFINED;
+        JSString *text = JS_VALUE_GET_STRING(argv[i]);
+        for (uint32_t n = 0; n < text->len; n++)
+            if (string_get(text, n) > 0x7F) return JS_UNDEFINED;
+    }
+    JSString *a = JS_VALUE_GET_STRING(argv[0]), *b = JS_VALUE_GET_STRING(argv[1]);
+    int order = 0, by_case = 0;
+    for (uint32_t i = 0; !order && i < min_uint32(a->len, b->len); i++) {
+        order = tolower(string_get(a, i)) - tolower(string_get(b, i));
+        if (!by_case) by_case = string_get(b, i) - string_get(a, i);
+    }
+    if (!order) order = a->len == b->len ? by_case : (int)a->len - (int)b->len;
+    return js_int32((order > 0) - (order < 0));
+}
+
 /* Sets what the next "not a function" error adds to its message. */
 static JSValue native_hint(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
     const char *hint = JS_ToCString(ctx, argv[0]);
     if (!hint) return JS_EXCEPTION;
-    snprintf(call_hint, sizeof(call_hint), "%s", hint);
+    js__pstrcpy(call_hint, sizeof(call_hint), hint);
     JS_FreeCString(ctx, hint);
     return JS_UNDEFINED;
 }
@@ -96,6 +117,7 @@ static JSValue native_install(JSContext *ctx, JSValueConst self, int argc, JSVal
 static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_MAGIC_DEF("ask", 2, native_ask, false),
     JS_CFUNC_MAGIC_DEF("askJson", 2, native_ask, true),
+    JS_CFUNC_DEF("compareAscii", 2, native_compare_ascii),
     JS_CFUNC_DEF("evaluate", 1, native_evaluate),
     JS_CFUNC_DEF("hint", 1, native_hint),
     JS_CFUNC_DEF("install", 1, native_install),
@@ -146,10 +168,16 @@ EXPORT(seal) void seal(void) {
     JS_SetModuleLoaderFunc(rt, refuse_import, NULL, NULL);
     JS_SetHostPromiseRejectionTracker(rt, track_rejection, NULL);
     JS_RunGC(rt);
+    /* Every page that a run writes must be restored after it. New arenas keep its small objects
+     * together; otherwise they would fill holes all over the snapshot. One block holds each open. */
+    for (int i = 0; i < JS_ARENA_BLOCK_SIZE_COUNT; i++) {
+        arena_new(rt, i);
+        js_malloc_rt(rt, arena_block_sizes[i] - sizeof(JSMallocBlockHeader));
+    }
     /* A collection writes to every page of the snapshot, and growing is a system call: a small
      * script should need neither. */
     JS_SetGCThreshold(rt, rt->malloc_state.malloc_size + (1 << 20));
-    void *volatile room = malloc(192 << 10);
+    void *volatile room = malloc(128 << 10);
     free(room);
 }
 

@@ -37,7 +37,7 @@ pub struct Reply {
     pub error: Option<ReplyError>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 pub struct ReplyError {
     pub code: i32,
     pub message: String,

@@ -1,17 +1,18 @@
 //! What `ask(request, number, ...texts)` in `guest/js` does.
 
+use std::collections::BTreeMap;
 use std::mem;
 use std::time::Duration;
 
 use bytes::Bytes;
-use serde_json::json;
+use serde::Serialize;
 use wasmtime::error::Context as _;
 use wasmtime::{Result, bail};
 
 use super::{Argument, State, urls};
 use crate::calls::{Exchange, Order, Question};
 use crate::json::{Document, Progress, Scanner, Text, Value};
-use crate::{Failure, ToolCall};
+use crate::{Failure, Reply, ReplyError, ToolCall};
 
 /// The most that a script may send as one tool's arguments.
 const ARGUMENT_BYTES: usize = 16 << 20;
@@ -156,7 +157,9 @@ impl State {
                 Answer::Nothing
             }
             Request::Content => self.content(number as u32).await?,
-            Request::Envelope => self.envelope().into(),
+            Request::Envelope => {
+                serde_json::to_string(&Envelope::from(mem::take(&mut self.reply)))?.into()
+            }
             Request::Next => self.next_event(number).await.map(f64::from).into(),
             Request::Elapsed => (self.started.elapsed().as_secs_f64() * 1e3).into(),
             Request::HasTool => {
@@ -267,25 +270,31 @@ impl State {
             self.turn.clone().pass().await;
         }
     }
+}
 
-    /// The envelope of the last reply as JSON, without its content.
-    fn envelope(&mut self) -> String {
-        let reply = mem::take(&mut self.reply);
-        let mut headers = serde_json::Map::new();
+#[derive(Serialize)]
+struct Envelope {
+    ok: bool,
+    status: Option<u16>,
+    headers: BTreeMap<String, String>,
+    /// Holds the place of what the guest puts there.
+    content: (),
+    error: Option<ReplyError>,
+}
+
+impl From<Reply> for Envelope {
+    fn from(reply: Reply) -> Self {
+        let mut headers = BTreeMap::<_, String>::new();
         for (name, value) in reply.headers {
-            match headers.get_mut(&name) {
-                Some(serde_json::Value::String(joined)) => *joined = format!("{joined}, {value}"),
-                _ => drop(headers.insert(name, value.into())),
-            }
+            let repeated = |values: &mut String| values.extend([", ", &value]);
+            headers.entry(name).and_modify(repeated).or_insert(value);
         }
-        let error =
-            (reply.error).map(|error| json!({"code": error.code, "message": error.message}));
-        format!(
-            r#"{{"ok":{},"status":{},"headers":{},"content":null,"error":{}}}"#,
-            reply.ok,
-            json!(reply.status),
-            serde_json::Value::Object(headers),
-            error.unwrap_or_default(),
-        )
+        Self {
+            ok: reply.ok,
+            status: reply.status,
+            headers,
+            content: (),
+            error: reply.error,
+        }
     }
 }

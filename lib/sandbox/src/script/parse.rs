@@ -15,7 +15,8 @@ use oxc::span::SourceType;
 /// What any thread that runs scripts has to spare.
 pub const SPARE_STACK_BYTES: usize = 1 << 20;
 
-/// Each token can open one level of recursion. This is twice the most that one was seen to take.
+/// Each token can open one level of recursion. The costliest, `[` in a type, takes 3.8 KiB
+/// unoptimised.
 const STACK_BYTES_PER_TOKEN: usize = if cfg!(debug_assertions) {
     8 << 10
 } else {
