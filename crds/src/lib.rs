@@ -10,6 +10,11 @@
 //! The doc comments of the types are what `kubectl explain` shows. Specs refuse unknown fields,
 //! since an ignored one could be a gate, and leave out defaults when they are written.
 
+#![expect(
+    clippy::duplicated_attributes,
+    reason = "printer columns of one type look like repeats to clippy"
+)]
+
 mod access;
 mod exposition;
 mod fields;

@@ -38,7 +38,9 @@ pub struct Credentials {
 
 /// A token until it is due for renewal. Holding the lock is what keeps one renewal in flight.
 #[derive(Default)]
-pub struct TokenSlot(Mutex<Option<(Result<Arc<Lent>, Failure>, Instant)>>);
+pub struct TokenSlot(Mutex<Option<(Obtained, Instant)>>);
+
+type Obtained = Result<Arc<Lent>, Failure>;
 
 impl Credentials {
     /// `http` reaches the token endpoint.

@@ -114,7 +114,7 @@ async fn keep_reading(
         let before = reading.borrow().good.clone();
         let outcome = read(&mut reader, &source, before).await;
         let files = reader.files().to_vec();
-        let stamps = Stamps::of(files.clone()).as_at(started);
+        let stamps = Stamps::of(files.clone()).unsure_since(started);
         let failed = outcome.is_err();
         reading.send_modify(|reading| match outcome {
             Ok(good) => {

@@ -34,7 +34,7 @@ impl Stamps {
     }
 
     /// Makes files that were written since `start` count as changed.
-    pub fn as_at(mut self, start: SystemTime) -> Self {
+    pub fn unsure_since(mut self, start: SystemTime) -> Self {
         let since = start..=SystemTime::now();
         self.0.retain(|_, (modified, ..)| !since.contains(modified));
         self

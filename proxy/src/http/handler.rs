@@ -41,6 +41,9 @@ const PREFERRED_ENDPOINT: HeaderName = HeaderName::from_static("x-reshapr-prefer
 const BACKEND_TIME: HeaderName = HeaderName::from_static("x-reshapr-upstream-service-time");
 const METHODS: HeaderValue = HeaderValue::from_static("GET, POST");
 
+/// An Exposition, with the path to use from now on if it was found by the older form.
+type Found = (Arc<Exposition>, Option<HeaderValue>);
+
 /// Why a body was not read.
 type Unread = (StatusCode, Failure);
 
@@ -148,11 +151,7 @@ impl Handler {
         response
     }
 
-    /// With the path to use from now on, if this one is of the older form.
-    fn find(
-        &self,
-        path: &str,
-    ) -> Result<(Arc<Exposition>, Option<HeaderValue>), (StatusCode, &'static str)> {
+    fn find(&self, path: &str) -> Result<Found, (StatusCode, &'static str)> {
         let routes = self.gateway.routes.load();
         match routes.find(path).filter(|_| !self.pages_only) {
             Some(Route::To(exposition)) => Ok((exposition.clone(), None)),
