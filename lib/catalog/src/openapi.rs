@@ -9,6 +9,7 @@ mod keywords;
 mod media;
 mod operation;
 mod parameters;
+mod paths;
 mod schemas;
 mod servers;
 mod subtypes;

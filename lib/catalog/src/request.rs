@@ -116,6 +116,10 @@ impl Route {
                 body = bytes.into();
             }
         }
+        // Without it, some servers answer 411.
+        if body.is_empty() && matches!(self.method, Method::POST | Method::PUT | Method::PATCH) {
+            headers.insert(header::CONTENT_LENGTH, HeaderValue::from_static("0"));
+        }
         Ok(BackendRequest {
             method: self.method.clone(),
             path_and_query: target,

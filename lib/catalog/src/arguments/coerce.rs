@@ -45,9 +45,9 @@ pub fn arguments(given: &mut Object, input: &Shape, rules: &Rules) -> Result<(),
 /// `choices` are the shapes that the value may have. With none, it may be anything.
 fn value(value: &mut Value, choices: &[Shape], mode: Mode) -> Result<(), Inexact> {
     let types = types(choices);
-    if !types.has(Types::of(value))
-        && let Some(converted) = convert(value, types, choices, mode.textual)
-    {
+    let is_ruled_out =
+        !types.has(Types::of(value)) || value.is_string() && !takes_text(value, choices);
+    if is_ruled_out && let Some(converted) = convert(value, types, choices, mode.textual) {
         *value = converted;
     }
     let inner = Mode {
@@ -162,18 +162,19 @@ fn convert(value: &Value, types: Types, choices: &[Shape], textual: bool) -> Opt
         Value::Array(_) => None,
         scalar if types.has(Types::STRING) => scalar_text(scalar).map(Value::from),
         _ if !types.has(Types::ARRAY) => None,
-        Value::String(text) if !is_one_item(value, &item_choices(choices)) => {
+        Value::String(text) if !takes_text(value, &item_choices(choices)) => {
             Some(text.split(',').collect())
         }
         scalar => Some(vec![scalar.clone()].into()),
     }
 }
 
-fn is_one_item(text: &Value, items: &[Shape]) -> bool {
-    let takes = |item: &Shape| {
-        item.types().has(Types::STRING) && item.values().is_none_or(|values| values.contains(text))
+fn takes_text(text: &Value, choices: &[Shape]) -> bool {
+    let takes = |choice: &Shape| {
+        choice.types().has(Types::STRING)
+            && choice.values().is_none_or(|values| values.contains(text))
     };
-    items.is_empty() || items.iter().any(takes)
+    choices.is_empty() || choices.iter().any(takes)
 }
 
 fn scalar_text(value: &Value) -> Option<String> {

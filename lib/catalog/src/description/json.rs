@@ -31,6 +31,16 @@ pub fn compact(text: &str) -> Result<String, String> {
                 copied = bytes.len() - bytes[at..].trim_ascii_start().len();
                 at = copied - 1;
             }
+            b'-' | b'0'..=b'9' => {
+                let is_numeric = |byte: &&u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
+                let end = at + bytes[at..].iter().take_while(is_numeric).count();
+                // .NET rounds the largest float up, to a bound that no float can hold.
+                if text[at..end].parse().is_ok_and(f64::is_infinite) {
+                    compact.extend([&text[copied..at], "null"]);
+                    copied = end;
+                }
+                at = end - 1;
+            }
             _ => {}
         }
         at += 1;

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Definitions,
-    request::{Body, Encoding, Parameter, Source, file_schema},
+    request::{Body, Encoding, Files, Parameter, Source, file_schema},
     schema::{Shape, Types, combine, keyword, lead_with},
 };
 
@@ -33,7 +33,7 @@ pub fn compile(
     parameters: &[Parameter],
     inputs: &mut Inputs,
 ) -> Result<Option<Body>, String> {
-    let mut offers = offers(node.take("content")).into_iter();
+    let mut offers = offers(content(&mut node)).into_iter();
     let Some(mut offer) = offers.next() else {
         return Ok(None);
     };
@@ -98,6 +98,7 @@ pub fn compile(
             .any(|name| taken.contains(name.as_str()));
     let cost = fields.cost;
     body.source = if is_flat {
+        fields.offer_undeclared(&shape, &taken);
         if let Some((schema, upload)) = upload {
             let files = Fields::of(&Shape::of(definitions, &[&schema]));
             body.fields
@@ -156,6 +157,28 @@ pub fn compile(
         body.media_type_argument = Some(argument);
     }
     Ok(Some(body))
+}
+
+/// A body that has a `schema` in place of `content`, or is a schema itself, is JSON.
+fn content(body: &mut Node) -> Node {
+    let has = |key: &&str| body.value.get(key).is_some();
+    let schema = match [
+        "content",
+        "schema",
+        "type",
+        "properties",
+        "allOf",
+        "oneOf",
+        "anyOf",
+    ]
+    .into_iter()
+    .find(has)
+    {
+        None | Some("content") => return body.take("content"),
+        Some("schema") => body.take("schema").value,
+        Some(_) => body.value.clone(),
+    };
+    body.with(|_| json!({"application/json": {"schema": schema}}))
 }
 
 /// The best first.
@@ -266,10 +289,10 @@ fn flatten(definitions: &Definitions, fields: Fields, body: &Body, inputs: &mut 
             lead_with(definitions, &mut schema, &format!("The field `{name}`."));
         }
         inputs.add(&argument, schema, fields.required.contains(&name));
+        let is_file = (body.fields.get(&name)).is_some_and(|field| field.files != Files::None);
+        let is_text = body.encoding != Encoding::Json && !is_file;
         let rules = &mut inputs.rules;
-        rules
-            .textual
-            .extend((body.encoding == Encoding::Form).then(|| argument.clone()));
+        rules.textual.extend(is_text.then(|| argument.clone()));
         rules
             .optional_group
             .extend((!body.required && !fields.required.is_empty()).then(|| argument.clone()));

@@ -69,6 +69,19 @@ impl Fields {
         fields
     }
 
+    /// Also offers the names that are required and not declared. They stay optional, since some
+    /// are misspellings.
+    pub fn offer_undeclared(&mut self, shape: &Shape, taken: &HashSet<&str>) {
+        if shape.is_closed() || self.additional.is_some() {
+            return;
+        }
+        for name in shape.required() {
+            if !taken.contains(name) && !self.read_only.contains(name) {
+                self.offered.entry(name).or_insert(Object::new().into());
+            }
+        }
+    }
+
     pub fn into_schema(self) -> Value {
         let required = self
             .offered
@@ -123,10 +136,13 @@ impl Fields {
             let mut files = Files::None;
             let is_unformatted =
                 |shape: Shape| shape.types().has(Types::STRING) && shape.get("format").is_none();
-            if media_type.map(Kind::of) == Some(Kind::Binary)
-                && is_unformatted(Shape::of(definitions, &[schema]))
-            {
-                schema["format"] = "binary".into();
+            if media_type.map(Kind::of) == Some(Kind::Binary) {
+                let shape = Shape::of(definitions, &[schema]);
+                if multipart && shape.items().is_some_and(is_unformatted) {
+                    schema["items"] = keyword("format", "binary").into();
+                } else if is_unformatted(shape) {
+                    schema["format"] = "binary".into();
+                }
             }
             if multipart
                 && let Some((with_files, which)) = with_files(&Shape::of(definitions, &[schema]))

@@ -54,6 +54,7 @@ pub fn is_nullable(source: &Object) -> bool {
     };
     let only_says_so = |part: &Object| says_so(part) && !part.contains_key("properties");
     says_so(source)
+        || list(source.get("type")).iter().any(|name| name == "null")
         || list(source.get("allOf"))
             .iter()
             .filter_map(Value::as_object)
@@ -64,6 +65,21 @@ pub fn required(source: &Object) -> IndexSet<String> {
     list(source.get("required"))
         .iter()
         .map(|name| scalar_text(name).into_owned())
+        .collect()
+}
+
+/// The properties that apply only under some condition.
+pub fn conditional_names(source: &Object) -> Vec<String> {
+    let dependent = ["dependentSchemas", "dependencies"]
+        .iter()
+        .filter_map(|name| source.get(*name)?.as_object())
+        .flat_map(Object::values);
+    ["then", "else"]
+        .iter()
+        .filter_map(|name| source.get(*name))
+        .chain(dependent)
+        .filter_map(|branch| branch["properties"].as_object())
+        .flat_map(|properties| properties.keys().cloned())
         .collect()
 }
 
@@ -263,7 +279,12 @@ pub fn tidy(mut schema: Object, nullable: bool) -> Object {
         ));
         return outer;
     }
-    let types = (Types::stated(&schema) | Types::NULL).to_keyword();
+    let types = match Types::stated(&schema) {
+        Types::ANY if schema.contains_key("properties") => Types::OBJECT,
+        Types::ANY if schema.contains_key("items") => Types::ARRAY,
+        stated => stated,
+    };
+    let types = (types | Types::NULL).to_keyword();
     schema.extend(types.map(|types| ("type".into(), types)));
     if let Some(Value::Array(values)) = schema.get_mut("enum")
         && !values.contains(&Value::Null)

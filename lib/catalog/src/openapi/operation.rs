@@ -4,7 +4,8 @@ use http::{HeaderValue, Method};
 use serde_json::{Value, json};
 
 use super::{
-    Root, body, documents::Node, inputs::Inputs, media::Kind, parameters, schemas::Schemas, swagger,
+    Root, body, documents::Node, inputs::Inputs, media::Kind, parameters, paths, schemas::Schemas,
+    swagger,
 };
 use crate::{
     Hints, Operation, Schema,
@@ -30,12 +31,12 @@ pub fn compile(
     if !node.value.is_object() {
         return Err("it is not a mapping".into());
     }
-    let template = Template::parse(path)?;
     let shared = shared
         .map(|span| schemas.documents.open(span))
         .transpose()?;
     let own = schemas.documents.dereference(node.take("parameters"))?;
     let mut declared = parameters::merge(&mut schemas.documents, shared.into_iter().chain([own]))?;
+    let template = Template::parse(&paths::respell(path, &declared))?;
 
     let request_body = match node.take("requestBody") {
         Node {

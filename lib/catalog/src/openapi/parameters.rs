@@ -67,10 +67,15 @@ pub fn merge(
             if parameter.value["name"] == "" && parameter.value["in"] != "body" {
                 continue;
             }
-            let location = parameter
-                .text("in")
-                .ok_or("a parameter has no `in`")?
-                .to_owned();
+            let location = parameter.text("in").ok_or("a parameter has no `in`")?;
+            let location = match location.to_ascii_lowercase() {
+                location if location == "formdata" => "formData".into(),
+                location => location,
+            };
+            parameter.value["in"] = location.as_str().into();
+            if parameter.value["name"].is_number() {
+                parameter.value["name"] = parameter.value["name"].to_string().into();
+            }
             let name = match parameter.text("name") {
                 _ if location == "body" => String::new(),
                 Some(name) if location == "header" => name.to_ascii_lowercase(),
@@ -101,19 +106,14 @@ pub fn compile(
     let mut placed = Vec::new();
     for node in declared {
         let name = node.text("name").unwrap_or_default().to_owned();
-        let location = match node
-            .text("in")
-            .unwrap_or_default()
-            .to_ascii_lowercase()
-            .as_str()
-        {
+        let location = match node.text("in").unwrap_or_default() {
             "path" => undeclared
                 .shift_remove(name.as_str())
                 .then_some(Location::Path),
             "query" => Some(Location::Query),
             "cookie" => Some(Location::Cookie),
             "header" => header(root, &name)?.map(Location::Header),
-            "body" | "formdata" => None,
+            "body" | "formData" => None,
             other => {
                 return Err(format!(
                     "a parameter has the unknown location `{}`",

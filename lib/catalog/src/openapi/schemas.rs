@@ -243,6 +243,7 @@ impl<'a> Schemas<'a> {
             .documents
             .resolve(scope.document, reference)
             .or_else(|problem| local(self).ok_or(problem))
+            .or_else(|problem| self.by_name(scope.document, reference).ok_or(problem))
         {
             Ok(span) => {
                 let is_base = inherits && scope.span.is_some_and(|heir| self.is_parent(span, heir));
@@ -257,6 +258,18 @@ impl<'a> Schemas<'a> {
         }
     }
 
+    /// The schema that a reference means if it is a bare name, leaves a `/` in the name unescaped,
+    /// or looks where the other version of OpenAPI keeps schemas.
+    fn by_name(&mut self, document: usize, reference: &str) -> Option<Span> {
+        let name = ["#/definitions/", "#/components/schemas/"]
+            .iter()
+            .find_map(|prefix| reference.strip_prefix(prefix))
+            .unwrap_or(reference);
+        let root = self.documents.description.root(document);
+        (self.documents.below(root, &["definitions", name]))
+            .or_else(|| self.documents.below(root, &["components", "schemas", name]))
+    }
+
     fn members(
         &mut self,
         source: &mut Object,
@@ -266,15 +279,19 @@ impl<'a> Schemas<'a> {
     ) {
         let mut convert = |value| Value::from(self.convert(value, scope, depth, false));
         let mut required = keywords::required(source);
+        let mut properties = Object::new();
         if let Some(Value::Object(declared)) = source.swap_remove("properties") {
-            let mut properties = Object::with_capacity(declared.len());
+            properties = Object::with_capacity(declared.len());
             for (name, value) in declared.into_iter().filter(|(_, value)| value != false) {
                 required.extend((value["required"] == true).then(|| name.clone()));
                 properties.insert(name, convert(value));
             }
-            if !properties.is_empty() {
-                schema.insert("properties".into(), properties.into());
-            }
+        }
+        for name in keywords::conditional_names(source) {
+            properties.entry(name).or_insert(Object::new().into());
+        }
+        if !properties.is_empty() {
+            schema.insert("properties".into(), properties.into());
         }
         if !required.is_empty() {
             schema.insert("required".into(), Value::from_iter(required));

@@ -33,9 +33,14 @@ pub fn upgrade_parameter(parameter: &mut Value) {
 
 /// The request body that `body` or `formData` parameters stand for.
 pub fn request_body(parameters: &mut [Node], consumes: &Value) -> Option<Node> {
-    if let Some(body) = parameters
-        .iter_mut()
-        .find(|parameter| parameter.value["in"] == "body")
+    let takes = |kind| names(consumes).any(|name| Kind::of(name) == kind);
+    // Beside the fields of a multipart form, a `body` is one more part.
+    let has_parts =
+        takes(Kind::Multipart) && parameters.iter().any(|p| p.value["in"] == "formData");
+    if !has_parts
+        && let Some(body) = parameters
+            .iter_mut()
+            .find(|parameter| parameter.value["in"] == "body")
     {
         return Some(body.with(|body| {
             let content = content(&body["schema"], consumes);
@@ -46,9 +51,9 @@ pub fn request_body(parameters: &mut [Node], consumes: &Value) -> Option<Node> {
     let (mut document, mut has_file) = (None, false);
     for field in parameters
         .iter_mut()
-        .filter(|parameter| parameter.value["in"] == "formData")
+        .filter(|parameter| matches!(parameter.text("in"), Some("formData" | "body")))
     {
-        let name = field.text("name")?.to_owned();
+        let name = field.text("name").unwrap_or("body").to_owned();
         document = Some(field.document);
         required.extend((field.flag("required") == Some(true)).then(|| name.clone()));
         let schema = field.take("schema").value;
@@ -62,12 +67,6 @@ pub fn request_body(parameters: &mut [Node], consumes: &Value) -> Option<Node> {
         }
         properties.insert(name, schema);
     }
-    let takes = |kind| {
-        list(Some(consumes))
-            .iter()
-            .filter_map(Value::as_str)
-            .any(|m| Kind::of(m) == kind)
-    };
     let is_multipart = has_file || takes(Kind::Multipart) && !takes(Kind::Form);
     let media_type = if is_multipart {
         "multipart/form-data"
@@ -82,13 +81,16 @@ pub fn request_body(parameters: &mut [Node], consumes: &Value) -> Option<Node> {
     })
 }
 
+/// The media types in a list, or the one that stands in its place.
+fn names(media_types: &Value) -> impl Iterator<Item = &str> {
+    let listed = list(Some(media_types)).iter();
+    listed.chain([media_types]).filter_map(Value::as_str)
+}
+
 /// `schema` under each of `media_types`, or as JSON if there are none.
 pub fn content(schema: &Value, media_types: &Value) -> Value {
     const MAX_MEDIA_TYPES: usize = 16;
-    let mut names: Vec<_> = list(Some(media_types))
-        .iter()
-        .filter_map(Value::as_str)
-        .collect();
+    let mut names: Vec<_> = names(media_types).collect();
     if names.is_empty() {
         names.push("*/*");
     }

@@ -34,7 +34,14 @@ pub fn encode<'a>(
     }
     let Writer { boundary, mut body } = writer;
     body.extend(format!("--{boundary}--\r\n").bytes());
-    let media_type = [media_type.as_bytes(), b"; boundary=", boundary.as_bytes()].concat();
+    // A description that was recorded from traffic states the boundary of that one request.
+    let stated = String::from_utf8_lossy(media_type.as_bytes());
+    let is_boundary = |part: &str| part.trim().to_ascii_lowercase().starts_with("boundary=");
+    let kept: Vec<_> = stated
+        .split(';')
+        .filter(|part| !is_boundary(part))
+        .collect();
+    let media_type = format!("{}; boundary={boundary}", kept.join(";"));
     Ok((
         HeaderValue::try_from(media_type).expect("hex digits keep a header value valid"),
         body,

@@ -68,17 +68,18 @@ impl Template {
             } = parameter.expect("each variable has a parameter");
             let value = arguments.get(argument).filter(|value| !value.is_null());
             let value = value.ok_or_else(|| ArgumentError::new(argument, "is required"))?;
+            let text = format.text(name, value, style::component);
             if !target.contains('?') {
-                filled.push((argument, target.len()));
+                filled.push((argument, target.len(), text.is_empty()));
             }
-            target.push_str(&format.text(name, value, style::component));
+            target.push_str(&text);
         }
-        for (argument, at) in filled {
+        for (argument, at, is_empty) in filled {
             let start = target[..at].rfind('/').map_or(0, |slash| slash + 1);
             let segment = target[start..].split(['/', '?']).next().unwrap_or_default();
             // Some servers decode a path before they resolve it, so `a%2F..` counts too.
             let decoded = percent_encoding::percent_decode_str(segment).decode_utf8_lossy();
-            if matches!(segment, "" | ".") || climbs(&decoded) {
+            if is_empty || segment == "." || climbs(&decoded) {
                 let problem =
                     "is part of the path, so it cannot be empty or `.`, or hold a `..` segment";
                 return Err(ArgumentError::new(argument, problem));
