@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use percent_encoding::percent_decode_str;
 use toolgate_pool::Envelope;
 
 /// The namespace that holds each path.
@@ -47,9 +48,9 @@ fn paths(envelope: &Envelope) -> impl Iterator<Item = String> {
         ..
     } = envelope;
     let by_name = format!("/mcp/{organization}/{name}");
-    [
-        by_name,
-        format!("/mcp/{organization}/{service}/{service_version}"),
-    ]
-    .into_iter()
+    let by_service = |service: &str| format!("/mcp/{organization}/{service}/{service_version}");
+    // A Service called `a+b` or `a%20b` would get the requests for one called `a b`.
+    let spaced = by_service(&service.replace('+', " "));
+    let decoded = percent_decode_str(&spaced).decode_utf8_lossy().into_owned();
+    [by_name, by_service(service), decoded].into_iter()
 }

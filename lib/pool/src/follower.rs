@@ -151,7 +151,7 @@ impl<T: Target> Follower<T> {
         match &record.content {
             Content::Closed => {}
             Content::Unreadable(cause) => slot.fail(cause.clone()),
-            Content::Open(bundle) => match self.api(&bundle.description) {
+            Content::Open(bundle) => match self.api(bundle) {
                 None => {
                     slot.lacks_description = true;
                     slot.fail("its description is missing from the gateway namespace".into());
@@ -164,7 +164,10 @@ impl<T: Target> Follower<T> {
                     }
                     let build = async move {
                         let api = api.await?;
-                        workers.run(move || target.build(&bundle, api)).await
+                        let namespace = bundle.namespace.clone();
+                        workers
+                            .run(&namespace, move || target.build(&bundle, api))
+                            .await
                     };
                     let build = build.map(move |outcome| (id, version, outcome));
                     slot.building = Some(self.builds.spawn(build));
@@ -177,16 +180,20 @@ impl<T: Target> Follower<T> {
     /// The compiled description, which all of its Expositions share.
     fn api(
         &mut self,
-        digest: &str,
+        bundle: &Bundle,
     ) -> Option<impl Future<Output = Result<Arc<Api>, String>> + use<T>> {
+        let (digest, namespace) = (&bundle.description, bundle.namespace.clone());
         let packed = self.store.description(digest)?;
-        let shared = self.apis.entry(digest.to_owned()).or_default().clone();
+        let shared = self.apis.entry(digest.clone()).or_default().clone();
         let workers = self.workers.clone();
         let compile = move || {
             let api = Api::compile(&packed.unpack()?).map_err(|error| error.to_string())?;
             Ok(Arc::new(api))
         };
-        Some(async move { shared.get_or_init(|| workers.run(compile)).await.clone() })
+        Some(async move {
+            let compiled = shared.get_or_init(|| workers.run(&namespace, compile));
+            compiled.await.clone()
+        })
     }
 
     fn finish(&mut self, (id, version, outcome): Built<T::Served>) {

@@ -90,6 +90,7 @@ impl<'a> Pass<'a> {
         plans
     }
 
+    /// Parsing a plan's rules can take seconds, so all such checks are left to a worker.
     fn judge(
         &mut self,
         plan: &'a ConfigurationPlan,
@@ -97,12 +98,6 @@ impl<'a> Pass<'a> {
         service: Option<&str>,
         compiled: Option<&Compiled>,
     ) -> (Standing, Health) {
-        if let Err(error) = Endpoint::check(&plan.spec) {
-            return (
-                Standing::Broken,
-                State::Stalled.because("Invalid", error.to_string()),
-            );
-        }
         if let Some((filter, _)) = self
             .filters
             .iter()
@@ -110,7 +105,7 @@ impl<'a> Pass<'a> {
         {
             let message = format!(
                 "ToolsOutputFilters {filter} is for this Service, and this release cannot apply it; \
-         delete it if callers may see unfiltered answers"
+                 delete it if callers may see unfiltered answers"
             );
             return (
                 Standing::Broken,
@@ -180,7 +175,9 @@ impl<'a> Pass<'a> {
                 let (workers, api) = (self.cluster.workers.clone(), good.api.clone());
                 self.cluster.jobs.compute(key, async move {
                     let copy = bundle.clone();
-                    let summary = workers.run(move || compile(&copy, api)).await;
+                    let summary = workers
+                        .run(&bundle.namespace, move || compile(&copy, api))
+                        .await;
                     Event::Compiled(Box::new(Compiled { bundle, summary }))
                 });
                 (

@@ -112,6 +112,48 @@ def test_a_url_stays_with_the_namespace_that_has_it(cluster, backend):
     assert set(cluster.client(proxy, "api", namesake).tools()) == {"get_partner"}
 
 
+def test_another_spelling_of_a_service_does_not_take_its_url(cluster, backend):
+    partner = cluster.add_namespace("partner")
+    config = {
+        "pools": [pool("edge", cluster.gateway, ["*"], default=True)],
+        "organizations": {"acme": [cluster.team, partner]},
+    }
+    cluster.operator(config=config)
+    proxy = cluster.proxy()
+
+    def expose(namespace, name, service):
+        documents = manifests.exposed(
+            description(f"/{name}"), backend.url, name=name, service={"name": service}
+        )
+        documents[1]["spec"]["service"]["name"] = service
+        cluster.create(in_organization(documents, "acme"), namespace)
+
+    expose(cluster.team, "api", "Pet shop")
+    cluster.wait()
+    for name, spelling in [("plus", "Pet+shop"), ("percent", "Pet%20shop")]:
+        expose(partner, name, spelling)
+        cluster.wait(name=name, namespace=partner, reason="UrlTaken")
+        assert set(proxy.client(f"/mcp/acme/{spelling}/1").tools()) == {"get_api"}
+
+
+def test_a_plan_that_is_slow_to_compile_holds_up_no_other_namespace(cluster, backend):
+    other = cluster.add_namespace("other")
+    operator, proxy = cluster.operator(), cluster.proxy()
+    cluster.create(manifests.exposed(description("/a", "/b"), backend.url))
+    cluster.wait()
+    rule = " || ".join(f"caller.subject == 'user-{n}'" for n in range(30))
+    policies = [{"tools": ["*"], "access": rule}] * 400
+    service, plan, _ = manifests.exposed(description("/a"), backend.url, toolPolicies=policies)
+    plans = [{**plan, "metadata": {"name": f"slow-{n}"}} for n in range(8)]
+    cluster.create([service, *plans], other)
+    cluster.wait("Service", namespace=other)
+
+    cluster.edit("ConfigurationPlan", excludedOperations=["GET /b"])
+    cluster.wait("ConfigurationPlan")
+    assert set(cluster.client(proxy).tools()) == {"get_a"}
+    assert "no longer leads" not in operator.stderr
+
+
 def test_a_namespace_reads_only_the_variables_granted_to_it(cluster, backend):
     other = cluster.add_namespace("other")
     grants = {cluster.team: ["SHOP_TOKEN", "UNSET"]}
