@@ -213,7 +213,10 @@ impl<'a> Pass<'a> {
             description: &loaded.packed,
         };
         let mut health = self.publish(&publication, &pools, &mut found.status);
-        (found.pools, found.is_rolling_out) = (pools, health.state == State::Working);
+        // Behind either obstacle, proxies may still serve the bundle before this one.
+        let is_held_up = ["WriteFailed", "ProxiesTooOld"].contains(&health.reason);
+        found.is_rolling_out = health.state == State::Working || is_held_up;
+        found.pools = pools;
         let source = &view.verdict.health;
         match source.state {
             State::Ready => {}
@@ -272,15 +275,15 @@ impl<'a> Pass<'a> {
     fn hold_back_parts(&mut self, exposition: &'a Exposition, plans: &Plans<'a>) {
         let plan = exposition.spec.configuration_plan.as_str();
         let group = self.resolver.gateway_group(exposition).ok().flatten();
+        let spec = &self.resources.plans[plan].spec;
+        let oauth = spec.oauth2_configuration.as_ref();
         let parts = [
             (Kind::ConfigurationPlan, Some(plan)),
             (Kind::Service, plans[plan].service),
+            (Kind::SecretSource, spec.backend_secret_ref.as_deref()),
             (
                 Kind::SecretSource,
-                self.resources.plans[plan]
-                    .spec
-                    .backend_secret_ref
-                    .as_deref(),
+                oauth.and_then(|oauth| oauth.secret_ref.as_deref()),
             ),
             (
                 Kind::GatewayGroup,

@@ -220,6 +220,7 @@ def test_references_can_be_pointed_elsewhere(cluster, proxy, backend):
     cluster.patch("Service", {"spec": {"name": "renamed"}}, "other")
     for name in ["api", "other"]:
         wait_for_status(cluster.client(proxy, name), 404)
+        cluster.wait(name=name, reason="ReferenceNotFound")
     cluster.patch("Service", {"spec": {"name": "other"}}, "api")
     cluster.wait()
     assert set(client.tools()) == {"get_api"}
@@ -280,6 +281,7 @@ def test_a_bundle_waits_for_proxies_that_can_read_it(cluster, proxy, backend):
 
     cluster.edit("ConfigurationPlan", toolExposureMode="CODE")
     assert "proxy-old" in cluster.wait(reason="ProxiesTooOld")["message"]
+    cluster.wait("ConfigurationPlan", reason="RollingOut")
     assert set(client.tools()) == {"get_a", "get_b"}
 
     # Taking access away cannot wait.

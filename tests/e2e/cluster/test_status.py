@@ -86,6 +86,34 @@ def test_nothing_is_ready_before_proxies_serve_it(cluster, backend):
         assert found == [("Ready", "False"), ("Stalled", "True")]
 
 
+def test_an_edit_that_cannot_be_published_is_not_ready(cluster, proxy, backend):
+    cluster.create(manifests.exposed(description("/a", "/b"), backend.url))
+    bundle = f"bundle-{cluster.wait()['expositionId']}"
+    cluster.patch("Secret", {"immutable": True}, bundle, cluster.gateway)
+    cluster.edit("ConfigurationPlan", excludedOperations=["GET /b"])
+    assert "immutable" in cluster.wait(reason="WriteFailed")["message"]
+    cluster.edit("Service", excludedOperations=["GET /c"])
+    cluster.wait("Service", reason="RollingOut")
+    cluster.wait("ConfigurationPlan", reason="RollingOut")
+
+    cluster.delete("Secret", bundle, cluster.gateway)
+    cluster.wait("ConfigurationPlan")
+    assert set(cluster.client(proxy).tools()) == {"get_a"}
+
+
+def test_an_edit_of_the_issuers_entry_waits_for_the_proxies(cluster, proxy, backend, host):
+    oauth = {"authorizationServers": [host.url], "secretRef": "issuer"}
+    source = {"secrets": [{"name": "issuer", "token": "first"}]}
+    cluster.create([manifests.resource("SecretSource", "api", source)])
+    cluster.create(manifests.exposed(description("/a"), backend.url, oauth2Configuration=oauth))
+    cluster.wait()
+    proxy.popen.send_signal(signal.SIGSTOP)
+    cluster.edit("SecretSource", secrets=[{"name": "issuer", "token": "second"}])
+    cluster.wait("SecretSource", reason="RollingOut")
+    proxy.popen.send_signal(signal.SIGCONT)
+    cluster.wait("SecretSource")
+
+
 def test_helm_waits_for_the_proxies(cluster, proxy, backend, tmp_path):
     (tmp_path / "templates").mkdir()
     (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: api, version: 1.0.0}")
