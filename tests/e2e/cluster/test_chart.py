@@ -12,7 +12,7 @@ import trustme
 import yaml
 
 from support import manifests
-from support.cluster import CRDS, description, remove_crds, wait_for_crds
+from support.cluster import CRDS, DEADLINE, description, remove_crds, wait_for_crds
 from support.paths import ROOT, tool
 from support.pods import CHART, LOCAL, environment, expand, run_pod
 from support.process import Process
@@ -325,8 +325,15 @@ def test_flux_builds_its_example(cluster):
     crds = of_kind(installation, "CustomResourceDefinition")
     crds = [crd for crd in crds if crd["spec"]["names"]["kind"] in kinds]
     cluster.kube.apply([*of_kind(installation, "Namespace"), *crds], "--server-side")
-    cluster.kube.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    cluster.kube.apply(examples, "--dry-run=server")
+
+    # Discovery lists a new kind a moment after its CRD is established.
+    def accepted():
+        command = ["kubectl", "apply", "--dry-run=server", "-f-"]
+        done = cluster.kube.run(*command, stdin=manifests.dump(examples), check=False)
+        assert done.returncode == 0, done.stderr
+        return True
+
+    eventually(accepted, DEADLINE)
 
 
 def test_the_argo_cd_example_points_at_the_chart():

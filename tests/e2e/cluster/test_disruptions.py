@@ -59,6 +59,7 @@ def test_no_call_fails(cluster, backend, host):
         edit(1, excludedOperations=["GET /b", "GET /c"])
         assert leads(third)
 
+        eventually(lambda: condition(cluster.wait(operations=1), "DescriptionStale"), DEADLINE)
         ready = condition(cluster.wait())
         cluster.kube.kill_api_server()
         try:

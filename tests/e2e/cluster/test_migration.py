@@ -7,6 +7,7 @@ import yaml
 
 from support import manifests
 from support.cluster import (
+    DEADLINE,
     KINDS,
     condition,
     description,
@@ -16,6 +17,7 @@ from support.cluster import (
 )
 from support.paths import ROOT
 from support.pods import CHART, LOCAL, run_pod
+from support.waiting import eventually
 
 ANNOTATIONS = {
     "reshapr.io/instance": "reshapr-control-plane-ctrl.reshapr-system",
@@ -113,9 +115,10 @@ def test_an_output_filter_that_cannot_be_applied_closes_its_service(cluster, pro
         cluster.wait(name=name)
     crd = loose_crd("ToolsOutputFilters", plural="toolsoutputfilters")
     cluster.kube.apply([crd])
-    cluster.kube.kubectl("wait", "--for=condition=Established", "crd", crd["metadata"]["name"])
     spec = {"service": {"name": "api"}, "filters": {"get_a": {"jsonRetain": ["/id"]}}}
-    cluster.kube.apply([manifests.resource("ToolsOutputFilters", "ids", spec, cluster.team)])
+    filters = f"/apis/reshapr.io/v1alpha1/namespaces/{cluster.team}/toolsoutputfilters"
+    document = manifests.resource("ToolsOutputFilters", "ids", spec)
+    eventually(lambda: cluster.kube.call("POST", filters, document), DEADLINE)
 
     assert "ToolsOutputFilters ids" in cluster.wait(reason="Unsupported")["message"]
     wait_for_status(cluster.client(proxy), 503)
