@@ -106,6 +106,7 @@ def test_each_bad_operation_is_reported_and_the_rest_is_served(toolgate, backend
         "/open/{id": ({"get": {}}, "without a `}`"),
         "/up/../admin": ({"get": {}}, "holds `..`"),
         "/echo": ({"trace": {}}, "credential"),
+        "/dense": ({"post": body({"enum": [0] * 250_001})}, "250000 values"),
         "/item": (ref("#/nothing"), "cannot be resolved"),
         "/wide": (
             {"get": {"parameters": [{**LIMIT, "name": f"p{n}"} for n in range(2001)]}},

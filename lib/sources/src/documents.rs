@@ -93,8 +93,9 @@ impl Loader for Documents<'_> {
 }
 
 async fn read_file(path: &Path) -> io::Result<Bytes> {
-    let mut bytes = Vec::new();
     let file = tokio::fs::File::open(path).await?;
+    let length = file.metadata().await?.len().min(ONE_BYTE_TOO_MANY);
+    let mut bytes = Vec::with_capacity(length as usize + 1);
     file.take(ONE_BYTE_TOO_MANY).read_to_end(&mut bytes).await?;
     Ok(bytes.into())
 }

@@ -12,6 +12,10 @@ const MAX_HOPS: usize = 32;
 /// How much text may be parsed and written: this much, and a multiple of the description's size.
 const BASE_WORK: usize = 64 << 20;
 const WORK_PER_BYTE: usize = 4;
+/// A tree takes far more memory than the text of short values, so each counts as this many bytes.
+const WORK_PER_VALUE: usize = 32;
+/// The most values in one operation or schema.
+const MAX_VALUES: usize = 250_000;
 
 /// A parsed piece, with the document that its references are relative to.
 #[derive(Clone)]
@@ -82,8 +86,15 @@ impl<'a> Documents<'a> {
 
     pub fn parse(&mut self, span: Span) -> Result<Value, String> {
         let text = self.description.text(span);
-        self.spend(text.len());
+        let values = memchr::memchr_iter(b',', text.as_bytes()).count()
+            + memchr::memchr2_iter(b'[', b'{', text.as_bytes()).count();
+        self.spend(text.len().max(WORK_PER_VALUE * values.min(MAX_VALUES)));
         self.check_work()?;
+        if values > MAX_VALUES {
+            return Err(format!(
+                "part of it is over the limit of {MAX_VALUES} values"
+            ));
+        }
         serde_json::from_str(text).map_err(|error| format!("part of it cannot be parsed: {error}"))
     }
 
