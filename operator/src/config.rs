@@ -39,6 +39,8 @@ pub(crate) struct PoolConfig {
 pub enum ConfigError {
     #[error(transparent)]
     Syntax(#[from] Box<serde_saphyr::Error>),
+    #[error("the file must hold exactly one YAML document")]
+    Documents,
     #[error("declare at least one pool")]
     NoPool,
     #[error("pools {0:?} and {1:?} have the same name or namespace; each needs its own")]
@@ -53,9 +55,10 @@ pub enum ConfigError {
 
 impl Config {
     pub fn from_yaml(text: &str) -> Result<Self, ConfigError> {
-        serde_saphyr::from_str::<Self>(text)
-            .map_err(Box::new)?
-            .checked()
+        // This way of reading skips empty documents.
+        let documents: Vec<Self> = serde_saphyr::from_str_multiple(text).map_err(Box::new)?;
+        let [config]: [Self; 1] = documents.try_into().or(Err(ConfigError::Documents))?;
+        config.checked()
     }
 
     /// One pool, which every namespace may use and every gateway group selects.

@@ -4,7 +4,6 @@ import random
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
 from http.client import HTTPSConnection
 from pathlib import Path
 
@@ -65,10 +64,8 @@ def settle(operator: Server, count: int) -> None:
     eventually(quiet, timeout=900)
 
 
-def milliseconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return (time.perf_counter() - start) * 1000
+def peak_mb(server: Server) -> float:
+    return usage(server.pid).peak_mib * 2**20 / 1e6
 
 
 def edit(cluster: Cluster, proxy: Server, name: str, over: HTTPSConnection) -> float:
@@ -77,14 +74,12 @@ def edit(cluster: Cluster, proxy: Server, name: str, over: HTTPSConnection) -> f
     was_code = "execute_code" in client.tools()
     patch = {"spec": {"toolExposureMode": "TOOLS" if was_code else "CODE"}}
 
-    def until_served() -> None:
-        cluster.kube.call("PATCH", cluster.path("ConfigurationPlan", name), patch, over)
-        deadline = time.monotonic() + 30
-        while ("execute_code" in client.tools()) == was_code:
-            assert time.monotonic() < deadline, "the edit was never served"
-            time.sleep(POLL_SECONDS)
-
-    return milliseconds(until_served)
+    start = time.perf_counter()
+    cluster.kube.call("PATCH", cluster.path("ConfigurationPlan", name), patch, over)
+    while ("execute_code" in client.tools()) == was_code:
+        assert time.perf_counter() < start + 30, "the edit was never served"
+        time.sleep(POLL_SECONDS)
+    return (time.perf_counter() - start) * 1000
 
 
 def versions(cluster: Cluster) -> set[str]:
@@ -122,8 +117,11 @@ def run() -> None:
             settle(operator, size)
             rewritten = len(versions(cluster) - before)
 
-            cold = milliseconds(lambda: cluster.proxy().popen.terminate())
-            median, megabytes = statistics.median(times), usage(proxy.pid).peak_mib * 2**20 / 1e6
+            start = time.perf_counter()
+            newcomer = cluster.proxy()
+            cold = (time.perf_counter() - start) * 1000
+            median, megabytes = statistics.median(times), max(map(peak_mb, [proxy, newcomer]))
+            newcomer.stop()
             rows.append(
                 [
                     size,
@@ -133,7 +131,7 @@ def run() -> None:
                     f"{megabytes:.0f} ({against(megabytes, 100, ' MB')})",
                     f"{cold:.0f}",
                     f"{cpu * 1000:.1f}",
-                    f"{usage(operator.pid).peak_mib * 2**20 / 1e6:.0f}",
+                    f"{peak_mb(operator):.0f}",
                 ]
             )
     header = ["Expositions", "Edit served, median ms", "p90 ms", "Secrets rewritten"]
