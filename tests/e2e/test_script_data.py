@@ -87,6 +87,17 @@ def test_every_nested_value_can_be_visited_and_every_record_changed(shop, module
     assert shop.execute(code).json() == sum(v["id"] for i in items for v in i["variants"])
 
 
+def test_every_record_can_be_spread_into_a_new_one(shop, module_backend):
+    items = [
+        {**flat(n), "email": f"user{n}@example.com", "city": f"c{n}" * 5} for n in range(62_000)
+    ]
+    answer_with(module_backend, json.dumps(items).encode())
+    code = """const items = api.get_items().content.map(i => ({...i, twice: 2 * i.stock}));
+        return items.filter(i => i.twice > 1000).at(-1)"""
+    last = [i for i in items if i["stock"] > 500][-1]
+    assert shop.execute(code).json() == {**last, "twice": 2 * last["stock"]}
+
+
 def test_a_large_text_fits(shop, module_backend):
     module_backend.on("/items", "1,café\n" * 1_100_000)
     assert shop.execute("api.get_items().content.length").json() == 7_700_000

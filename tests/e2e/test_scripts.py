@@ -55,6 +55,12 @@ def test_code_as_models_write_it_runs_once(shop, mock, form, fence):
     assert len(mock.requests) == 1
 
 
+def test_a_failed_calls_error_reads_as_its_message(shop, mock):
+    mock.on("/items/8", Reply({}, 404))
+    code = "const {error} = api.get_items_id({id: 8}); return [`${error}`, Object.keys(error)]"
+    assert shop.execute(code).json() == ["HTTP 404 Not Found", ["code", "message"]]
+
+
 def test_the_result_is_bare_json(shop):
     assert texts(shop.execute("return 'a\"b'")) == ['"a\\"b"']
     assert texts(shop.execute("let a")) == ["null"]

@@ -9,6 +9,15 @@ const PATCHES: &[(&str, &str)] = &[
         "            return p->class_id == JS_CLASS_ARRAY;\n    } else {",
         "            return p->class_id == JS_CLASS_ARRAY || is_array_view(p);\n    } else {",
     ),
+    // A spread copy of a view is a view.
+    (
+        "JS_CopyDataProperties(ctx, sp[-1 - (mask & 3)],",
+        "spread(ctx, sp[-1 - (mask & 3)],",
+    ),
+    (
+        "sp[-1 - ((mask >> 5) & 7)], 0))",
+        "sp[-1 - ((mask >> 5) & 7)]))",
+    ),
     // Garbage is collected before memory runs out.
     (
         "rt->malloc_state.malloc_size +\n            (rt->malloc_state.malloc_size >> 1);",
@@ -31,6 +40,16 @@ const PATCHES: &[(&str, &str)] = &[
     (
         "(only %d allowed)\",\n                           JS_MAX_LOCAL_VARS);\n        return NULL;",
         "(only %d allowed)\", 1 << 20);\n        return NULL;",
+    ),
+    // JSON.parse keeps the digits of a long integer, as answers do.
+    (
+        "        val = s->token.u.num.val;\n        if (pr) {",
+        "        val = keep_digits(ctx, s->token.u.num.val, s->token.ptr, s->buf_ptr);\n        if (pr) {",
+    ),
+    // A failed destructuring is reported where it is, not at the expression before it.
+    (
+        "        /* throw an exception if the value cannot be converted to an object */",
+        "        emit_source_loc(s);",
     ),
     // Calling a tool that does not exist names the nearest one.
     (

@@ -20,6 +20,7 @@ const MODULES: &[&str] = &[
     "clone.js",
     "url.js",
     "locale.js",
+    "formats.js",
     "main.js",
 ];
 

@@ -64,21 +64,12 @@ static void sweep(JSRuntime *rt, Document *document) {
     document->sweep_at = document->views + document->views / 8 + SWEEP_SLACK;
 }
 
-static JSValue find_view(JSContext *ctx, JSObject *owner, const HostValue *value) {
-    Document *document = owner->u.opaque;
-    JSObject ***page = &document->pages[value->node / VIEWS_PER_PAGE];
-    uint32_t slot = value->node % VIEWS_PER_PAGE;
-    if (*page && (*page)[slot]) return js_dup(value_of((*page)[slot]));
-
-    if (document->views >= document->sweep_at) sweep(ctx->rt, document);
+/* Made by hand because QuickJS would add room for properties, half as much again. */
+static JSObject *new_view(JSContext *ctx, JSObject *owner, bool array, uint32_t node,
+                          uint32_t count) {
     js_trigger_gc(ctx->rt, sizeof(JSObject));
-    if (!*page && !(*page = js_mallocz(ctx, VIEWS_PER_PAGE * sizeof(JSObject *))))
-        return JS_EXCEPTION;
-
-    /* Made by hand because QuickJS would add room for properties, half as much again. */
     JSObject *p = js_malloc(ctx, sizeof(JSObject));
-    if (!p) return JS_EXCEPTION;
-    bool array = value->kind == HOST_ARRAY;
+    if (!p) return NULL;
     *p = (JSObject){
         .extensible = true,
         .is_exotic = true,
@@ -86,9 +77,23 @@ static JSValue find_view(JSContext *ctx, JSObject *owner, const HostValue *value
         .shape = js_dup_shape(array ? array_view_shape : object_view_shape),
     };
     js_dup(value_of(owner));
-    *view_of(p) = (View){.owner = owner, .node = value->node, .count = value->count};
+    *view_of(p) = (View){.owner = owner, .node = node, .count = count};
     JS_REF_COUNT(p) = 1;
     add_gc_object(ctx->rt, &p->header, JS_GC_OBJ_TYPE_JS_OBJECT);
+    return p;
+}
+
+static JSValue find_view(JSContext *ctx, JSObject *owner, const HostValue *value) {
+    Document *document = owner->u.opaque;
+    JSObject ***page = &document->pages[value->node / VIEWS_PER_PAGE];
+    uint32_t slot = value->node % VIEWS_PER_PAGE;
+    if (*page && (*page)[slot]) return js_dup(value_of((*page)[slot]));
+
+    if (document->views >= document->sweep_at) sweep(ctx->rt, document);
+    if (!*page && !(*page = js_mallocz(ctx, VIEWS_PER_PAGE * sizeof(JSObject *))))
+        return JS_EXCEPTION;
+    JSObject *p = new_view(ctx, owner, value->kind == HOST_ARRAY, value->node, value->count);
+    if (!p) return JS_EXCEPTION;
     (*page)[slot] = p;
     document->views++;
     return js_dup(value_of(p));
@@ -182,21 +187,39 @@ fail:
     return JS_EXCEPTION;
 }
 
+static void trade_insides(JSObject *p, JSObject *q) {
+    JSObject old = *p;
+#define TRADE(field) p->field = q->field, q->field = old.field
+    TRADE(class_id), TRADE(is_exotic), TRADE(fast_array), TRADE(shape), TRADE(prop), TRADE(u);
+#undef TRADE
+}
+
 /* Gives `p` the insides of an ordinary copy. The copy leaves with those of the view. */
 static int make_ordinary(JSContext *ctx, JSObject *p) {
     JSValue copy = copy_view(ctx, p, true);
     if (JS_IsException(copy)) return -1;
     JSObject *proto = p->shape->proto;
     int status = JS_SetPrototypeInternal(ctx, copy, proto ? value_of(proto) : JS_NULL, true);
-    if (status >= 0) {
-        JSObject *q = JS_VALUE_GET_OBJ(copy);
-        JSObject view = *p;
-#define TRADE(field) p->field = q->field, q->field = view.field
-        TRADE(class_id), TRADE(is_exotic), TRADE(fast_array), TRADE(shape), TRADE(prop), TRADE(u);
-#undef TRADE
-    }
+    if (status >= 0) trade_insides(p, JS_VALUE_GET_OBJ(copy));
     JS_FreeValue(ctx, copy);
     return status;
+}
+
+/* `{...source}`. The copy of a view is one more view of the same node, which the document does not
+ * know, so that `records.map(r => ({...r, total}))` needs room for the totals only. */
+static int spread(JSContext *ctx, JSValue target, JSValue source, JSValue excluded) {
+    JSObject *p = JS_VALUE_GET_OBJ(target);
+    bool is_blank = p->class_id == JS_CLASS_OBJECT && p->shape->prop_count == 0 &&
+                    p->shape->proto == object_view_shape->proto;
+    if (!is_blank || JS_GetClassID(source) != object_view_class || JS_IsObject(excluded))
+        return JS_CopyDataProperties(ctx, target, source, excluded, false);
+    View *view = view_of(JS_VALUE_GET_OBJ(source));
+    JSObject *copy = new_view(ctx, view->owner, false, view->node, view->count);
+    if (!copy) return -1;
+    trade_insides(p, copy);
+    JS_FreeValue(ctx, value_of(copy));
+    if (!view->overlay) return 0;
+    return JS_CopyDataProperties(ctx, target, value_of(view->overlay), JS_UNDEFINED, false);
 }
 
 static int describe(JSPropertyDescriptor *descriptor, JSValue value, int flags) {

@@ -8,10 +8,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include <quickjs.h>
+
 /* The hooks that build/patches.rs adds to QuickJS. */
 struct JSObject;
 static bool is_array_view(struct JSObject *p);
 static size_t next_collection(size_t used);
+static JSValue keep_digits(JSContext *ctx, JSValue number, const uint8_t *text, const uint8_t *end);
+static int spread(JSContext *ctx, JSValue target, JSValue source, JSValue excluded);
 static char call_hint[256];
 
 #include <quickjs.c>
@@ -34,6 +38,17 @@ static size_t next_collection(size_t used) {
     return used + max_uint32(min_uint32(used / 2, room / 2), 256 << 10);
 }
 
+/* The JSON `text` of `number` as a string, if it is an integer that would print differently. */
+static JSValue keep_digits(JSContext *ctx, JSValue number, const uint8_t *text, const uint8_t *end) {
+    size_t length = end - text;
+    if (length < 16 || strspn((const char *)text, "-0123456789") < length) return number;
+    JSValue digits = JS_NewStringLen(ctx, (const char *)text, length);
+    JSValue printed = JS_ToString(ctx, number);
+    bool exact = JS_IsStrictEqual(ctx, digits, printed);
+    JS_FreeValue(ctx, printed);
+    return exact ? replace(ctx, digits, number) : digits;
+}
+
 /* ask(request, number, ...texts), and askJson, which writes strings as JSON too. */
 static JSValue native_ask(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv,
                           int as_json) {
@@ -41,9 +56,10 @@ static JSValue native_ask(JSContext *ctx, JSValueConst self, int argc, JSValueCo
     double number;
     if (JS_ToFloat64(ctx, &number, argv[1])) return JS_EXCEPTION;
     release_unused_documents(ctx->rt);
+    bool is_call = !strncmp((const char *)str8(request), "call", 4);
     for (int i = 2; i < argc; i++) {
         host_open(str8(request), request->len);
-        if (write_argument(ctx, argv[i], as_json)) {
+        if (write_argument(ctx, argv[i], as_json, is_call)) {
             host_discard(i - 1);
             return JS_EXCEPTION;
         }

@@ -6,6 +6,7 @@
 typedef struct {
     JSContext *ctx;
     bool full; /* the host wants no more */
+    bool exact; /* a rounded integer is an error: as an id, it would name another record */
     uint32_t length;
     uint8_t buffer[1024];
 } Writer;
@@ -157,6 +158,16 @@ static int write_object(Writer *w, JSValueConst object, const Ancestor *parent) 
     return array ? write_elements(w, object, &self) : write_members(w, object, &self);
 }
 
+/* Whether it is an integer beyond 2^53 with more digits than a number keeps. 10^18 is not. */
+static bool may_be_rounded(double number) {
+    if (fabs(number) <= MAX_SAFE_INTEGER || fabs(number) >= 1e21) return false;
+    char text[32];
+    JSDTOATempMem memory;
+    int length = js_dtoa(text, fabs(number), 10, 0, JS_DTOA_FORMAT_FREE, &memory);
+    while (text[length - 1] == '0') length--;
+    return length > 15;
+}
+
 /* Writes what to_data gave, and frees it. */
 static int write_data(Writer *w, JSValue value, const Ancestor *parent) {
     if (JS_IsException(value)) return -1;
@@ -170,11 +181,16 @@ static int write_data(Writer *w, JSValue value, const Ancestor *parent) {
         write_ascii(w, "null");
         return 0;
     }
+    if (is_float && w->exact && may_be_rounded(JS_VALUE_GET_FLOAT64(value))) {
+        JS_ThrowRangeError(w->ctx, "an argument is a number beyond 2^53, so it may have lost digits. "
+                                   "Keep such integers as strings, or use BigInt");
+        return -1;
+    }
     return write_string(w, value, JS_IsString(value));
 }
 
 /* Writes one argument of a request. Unless `as_json`, strings and bytes go as they are. */
-static int write_argument(JSContext *ctx, JSValueConst value, bool as_json) {
+static int write_argument(JSContext *ctx, JSValueConst value, bool as_json, bool exact) {
     if (!as_json && JS_GetClassID(value) == JS_CLASS_UINT8_ARRAY) {
         size_t length;
         uint8_t *bytes = JS_GetUint8Array(ctx, &length, value);
@@ -182,7 +198,7 @@ static int write_argument(JSContext *ctx, JSValueConst value, bool as_json) {
         return bytes ? 0 : -1;
     }
     Writer w;
-    w.ctx = ctx, w.full = false, w.length = 0;
+    w.ctx = ctx, w.full = false, w.exact = exact, w.length = 0;
     int status = !as_json && JS_IsString(value)
                      ? write_string(&w, js_dup(value), false)
                      : write_data(&w, to_data(ctx, js_dup(value), JS_ATOM_empty_string), NULL);

@@ -2,6 +2,7 @@
 
 mod fence;
 mod gather;
+mod integers;
 mod parse;
 mod position;
 mod rewrite;

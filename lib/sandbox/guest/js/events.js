@@ -5,7 +5,7 @@ import { ask, runJobs } from "native";
 /** By call number: what to do once the host has the answer. */
 export const awaited = new Map();
 
-const timers = new Map();
+export const timers = new Map();
 let lastTimer = 0;
 
 function addTimer(callback, delay, args, repeats) {

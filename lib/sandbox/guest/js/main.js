@@ -1,12 +1,13 @@
 // Runs one script and reports how it ended.
 
 import { ask, askJson, evaluate, install } from "native";
-import { awaited, runUntil } from "./events.js";
+import { awaited, runUntil, timers } from "./events.js";
 import { simplify } from "./output.js";
-import { DeclaredFailure, queueCalls, suggestTool } from "./tools.js";
+import { DeclaredFailure, missingTool, queueCalls, suggestTool } from "./tools.js";
 
 const unhandled = new Map();
 const stringify = JSON.stringify;
+let source;
 
 function trackRejection(promise, reason, handled) {
   if (handled) unhandled.delete(promise);
@@ -16,6 +17,12 @@ function trackRejection(promise, reason, handled) {
 const OUTSIDE = new Set(["fetch", "require", "process", "XMLHttpRequest", "Deno", "window"]);
 
 function adviceFor(error) {
+  const isMisuse = /not a function|not iterable|of undefined|is not defined/.test(error.message);
+  if (isMisuse && missingTool) return error.message.includes("there is no tool") ? "" : missingTool;
+  const ignoresContent = /\bapi\b|callTool/.test(source) && !source.includes("content");
+  if (isMisuse && ignoresContent && error instanceof TypeError) {
+    return ". A call gives {ok, status, headers, content, error}: the answer is in `content`";
+  }
   const name = error instanceof ReferenceError && /^(\S+) is not defined$/.exec(error.message)?.[1];
   if (!name) return "";
   if (OUTSIDE.has(name)) return ". Scripts have no network, files or modules; use `api`";
@@ -38,11 +45,14 @@ function report(request, error) {
   return ask(request, 0, describe(error), typeof error?.stack === "string" ? error.stack : "");
 }
 
-/** Models sometimes write `async (api) => ...` or `async ({ api }) => ...`. */
+/** Models sometimes write `(rs, api) => ...`, `({ api }) => ...` or `(ctx) => ctx.api...`. */
 function callEntry(entry) {
-  const parameter = /^(?:async\s*)?(?:function[^(]*)?\(?\s*(api\b|\{)/.exec(entry)?.[1];
   const { api, rs, input } = globalThis;
-  return parameter ? entry(parameter === "api" ? api : { api, rs, input }) : entry();
+  const context = { api, rs, input };
+  const known = { __proto__: null, ...context, "{": context, ctx: context, context };
+  const [, list] = /^(?:async\s*)?(?:function[^(]*)?\(?((?:\s*\w+\s*,)*\s*(?:\w*\b|\{)?)/.exec(entry);
+  const values = list.split(",").map((name) => known[name.trim()]);
+  return entry(...values.slice(0, values.findLastIndex(Boolean) + 1));
 }
 
 function execute(script) {
@@ -63,6 +73,9 @@ function execute(script) {
   if (!runUntil(() => failed || (returned && awaited.size === 0))) return ask("stalled");
   if (failed) throw value;
   if (unhandled.size > 0) throw unhandled.values().next().value;
+  if (value === undefined && timers.size > 0) {
+    ask("log", 0, "[warn] The script ended before its timers fired. Is an `await` missing?\n");
+  }
   return askJson("return", 0, value);
 }
 
@@ -70,7 +83,7 @@ function run(gathers) {
   if (gathers) queueCalls();
   let script;
   try {
-    script = evaluate(ask("script"));
+    script = evaluate((source = ask("script")));
     execute(script);
   } catch (error) {
     try {

@@ -11,7 +11,7 @@ export function simplify(value) {
     const keyed = [...value.keys()].every((key) => Object(key) !== key);
     return keyed ? Object.fromEntries(value) : [...value];
   }
-  if (value instanceof Set) return [...value];
+  if (value instanceof Set || value instanceof Iterator) return [...value];
   if (value instanceof Error) return { name: value.name, message: value.message, ...value };
   if (value instanceof Number || value instanceof String || value instanceof Boolean) {
     return value.valueOf();
@@ -21,6 +21,8 @@ export function simplify(value) {
 
 function printValue(value) {
   if (typeof value === "function") return ask("log", 0, `[Function ${value.name}]`);
+  // Printing its values would use them up.
+  if (value instanceof Iterator) return ask("log", 0, String(value));
   const isData = typeof value === "object" && !(value instanceof Error || value instanceof RegExp);
   try {
     return ask("log", 0, isData ? value : String(value));
@@ -48,12 +50,21 @@ function print(...values) {
 
 function ignore() {}
 
+const counts = new Map();
+
+function count(label = "default") {
+  counts.set(label, (counts.get(label) ?? 0) + 1);
+  print(`${label}:`, counts.get(label));
+}
+
 globalThis.console = {
   log: print,
   info: print,
   debug: print,
   trace: print,
   group: print,
+  groupCollapsed: print,
+  count,
   dir: (value) => print(value),
   table: (value) => print(value),
   warn: (...values) => (printValue("[warn] "), print(...values)),
@@ -61,5 +72,7 @@ globalThis.console = {
   assert: (holds, ...values) => (holds ? undefined : print("Assertion failed:", ...values)),
   groupEnd: ignore,
   time: ignore,
+  timeLog: ignore,
   timeEnd: ignore,
+  clear: ignore,
 };

@@ -10,20 +10,29 @@ import { awaited, runUntil } from "./events.js";
 
 let queuesCalls = false;
 
+/** About the last name that `api` lacked, until the next call. */
+export let missingTool = "";
+
 export function queueCalls() {
   queuesCalls = true;
 }
 
 function start(request, service, tool, args) {
   const id = ask(request, service === undefined ? 0 : 1, service ?? "", tool, args ?? {});
-  hint("");
+  if (missingTool) hint((missingTool = ""));
   return id;
+}
+
+/** Scripts write `"failed: " + r.error` and `new Error(r.error)`. */
+function errorText() {
+  return this.message;
 }
 
 function takeEnvelope(id) {
   const content = ask("content", id);
   const envelope = JSON.parse(ask("envelope"));
   envelope.content = content;
+  if (envelope.error) Object.defineProperty(envelope.error, "toString", { value: errorText });
   return envelope;
 }
 
@@ -118,7 +127,8 @@ export class DeclaredFailure extends Error {
 }
 
 function fail(message, data) {
-  throw new DeclaredFailure(message, data);
+  const isData = typeof message === "object" && typeof message?.message !== "string";
+  throw new DeclaredFailure(isData ? JSON.stringify(message) : (message?.message ?? message), data);
 }
 
 /** Says what to call in place of `api[name]`. */
@@ -154,7 +164,8 @@ function getTool(_, name) {
   if (name !== "then" && name !== "toJSON") {
     const nearest = suggestTool(name);
     const advice = nearest ? `Did you mean ${nearest}?` : "Look it up with search_tools.";
-    hint(`: there is no tool ${JSON.stringify(name.slice(0, 80))}. ${advice}`);
+    missingTool = `: there is no tool ${JSON.stringify(name.slice(0, 80))}. ${advice}`;
+    hint(missingTool);
   }
   return undefined;
 }

@@ -2,11 +2,11 @@
 //!
 //! Reading `.content` waits for the call, so such callbacks would run one after another. They get
 //! the `await` that they lack, but only where the interleaving cannot show: in a callback that
-//! assigns nothing, has no statement that is there for its effect, and uses no promise itself.
+//! changes nothing, has no statement that is there for its effect, and uses no promise itself.
 
 use oxc::ast::ast::{
     ArrowFunctionExpression, AssignmentExpression, CallExpression, Class, Expression,
-    ExpressionStatement, Function, Program, UpdateExpression,
+    ExpressionStatement, Function, Program, Statement, UpdateExpression,
 };
 use oxc::ast_visit::{Visit, walk};
 use oxc::semantic::ScopeFlags;
@@ -15,15 +15,49 @@ use oxc::span::{GetSpan, Span};
 use super::mentions_promises;
 use super::position::Edits;
 
+const CHANGING_METHODS: &str = "add clear delete next pop push reverse set shift splice unshift";
+const PURE_FUNCTIONS: &str =
+    "Boolean Number String atob btoa encodeURIComponent parseFloat parseInt";
+
 pub fn add_awaits(program: &Program<'_>, edits: &mut Edits) {
     let text = program.source_text;
     if text.contains("Promise.all") {
-        Gatherings { text, edits }.visit_program(program);
+        let pure = &pure_functions(program);
+        Gatherings { text, pure, edits }.visit_program(program);
     }
+}
+
+/// The built-in ones, and the script's top-level helpers that change nothing.
+fn pure_functions<'a>(program: &Program<'a>) -> Vec<&'a str> {
+    let mut pure: Vec<&str> = PURE_FUNCTIONS.split(' ').collect();
+    for statement in &program.body {
+        match statement {
+            Statement::FunctionDeclaration(function) => {
+                let mut body = Body::new(&pure);
+                body.visit_statement(statement);
+                let name = function.id.as_ref().filter(|_| !body.has_effects);
+                pure.extend(name.map(|id| id.name.as_str()));
+            }
+            Statement::VariableDeclaration(variables) => {
+                for variable in &variables.declarations {
+                    let mut body = Body::new(&pure);
+                    body.visit_variable_declarator(variable);
+                    let is_function = variable.init.as_ref().is_some_and(Expression::is_function);
+                    if is_function && !body.has_effects {
+                        let name = variable.id.get_binding_identifier();
+                        pure.extend(name.map(|id| id.name.as_str()));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    pure
 }
 
 struct Gatherings<'a> {
     text: &'a str,
+    pure: &'a [&'a str],
     edits: &'a mut Edits,
 }
 
@@ -36,7 +70,7 @@ impl<'a> Visit<'a> for Gatherings<'_> {
         if mentions_promises(callback.body.span().source_text(self.text)) {
             return;
         }
-        let mut body = Body::default();
+        let mut body = Body::new(self.pure);
         body.visit_arrow_function_body(&callback.body);
         for call in body.tool_calls.iter().filter(|_| !body.has_effects) {
             self.edits.insert(call.start, "(await ");
@@ -64,19 +98,42 @@ fn gathered_callback<'a, 'b>(
     }
 }
 
+pub fn is_tool_call(call: &CallExpression<'_>) -> bool {
+    let owner = call.callee.get_member_expr().map(|member| member.object());
+    owner.is_some_and(|owner| owner.is_specific_id("api"))
+        || call.callee.is_specific_member_access("rs", "callTool")
+}
+
+fn may_change_something(callee: &Expression<'_>, pure: &[&str]) -> bool {
+    let method = callee.get_member_expr();
+    match method.and_then(|member| member.static_property_name()) {
+        Some(name) => CHANGING_METHODS.split(' ').any(|method| method == name),
+        None => !pure.iter().any(|name| callee.is_specific_id(name)),
+    }
+}
+
 #[derive(Default)]
-struct Body {
+struct Body<'p> {
+    pure: &'p [&'p str],
     /// Those that the callback makes itself, outside any inner function.
     tool_calls: Vec<Span>,
     has_effects: bool,
     depth: usize,
 }
 
-impl<'a> Visit<'a> for Body {
+impl<'p> Body<'p> {
+    fn new(pure: &'p [&'p str]) -> Self {
+        Self {
+            pure,
+            ..Self::default()
+        }
+    }
+}
+
+impl<'a> Visit<'a> for Body<'_> {
     fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
-        let owner = call.callee.get_member_expr().map(|member| member.object());
-        let is_tool = owner.is_some_and(|owner| owner.is_specific_id("api"))
-            || call.callee.is_specific_member_access("rs", "callTool");
+        let is_tool = is_tool_call(call);
+        self.has_effects |= !is_tool && may_change_something(&call.callee, self.pure);
         if is_tool && self.depth == 0 {
             self.tool_calls.push(call.span);
         }

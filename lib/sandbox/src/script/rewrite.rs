@@ -2,17 +2,16 @@
 
 use oxc::allocator::Allocator;
 use oxc::ast::ast::{
-    ArrayExpressionElement, BinaryExpression, Declaration, ExportDefaultDeclaration,
-    ExportDefaultDeclarationKind, Expression, IdentifierReference, ObjectProperty, Program,
-    Statement, VariableDeclaration,
+    ArrowFunctionExpression, CallExpression, Declaration, ExportDefaultDeclaration,
+    ExportDefaultDeclarationKind, Expression, Function, IdentifierReference, Program, Statement,
 };
 use oxc::ast_visit::{Visit, walk};
+use oxc::semantic::ScopeFlags;
 use oxc::span::{GetSpan, Span};
 
-use super::gather;
 use super::parse::{Parser, Refusal};
 use super::position::Edits;
-use crate::json::is_unsafe_integer;
+use super::{gather, integers};
 
 const DEFAULT_EXPORT: &str = "$default";
 
@@ -20,7 +19,7 @@ const DEFAULT_EXPORT: &str = "$default";
 pub fn as_function(program: &Program<'_>) -> Result<Edits, Refusal> {
     let text = program.source_text;
     let mut edits = Edits::default();
-    let mut survey = Survey::new(text);
+    let mut survey = Survey::default();
     survey.visit_program(program);
     if let Some(hashbang) = &program.hashbang {
         edits.replace(hashbang.span.start..hashbang.span.end, "");
@@ -50,10 +49,7 @@ pub fn as_function(program: &Program<'_>) -> Result<Edits, Refusal> {
         (None, None, None) => {}
     }
     gather::add_awaits(program, &mut edits);
-    for span in survey.long_integers {
-        let digits = span.source_text(text).replace('_', "");
-        edits.replace(span.start..span.end, format!("\"{digits}\""));
-    }
+    integers::quote_long(program, &mut edits);
     Ok(edits)
 }
 
@@ -134,7 +130,7 @@ fn unexport_default<'a>(
 }
 
 /// In a script that only declares things: the function that nothing else uses, if it is called
-/// `main` or is the last thing declared.
+/// `main`, or if only its helpers follow it and the declarations call no tool themselves.
 fn uncalled_function<'a>(body: &'a [Statement<'_>], survey: &Survey<'_>) -> Option<&'a str> {
     let mut candidates = Vec::new();
     let mut last = None;
@@ -148,14 +144,19 @@ fn uncalled_function<'a>(body: &'a [Statement<'_>], survey: &Survey<'_>) -> Opti
         if declaration.is_typescript_syntax() {
             continue;
         }
-        last = function_name(declaration).filter(|name| {
-            let span = declaration.span();
-            let mut uses = survey.uses.iter();
-            !uses.any(|(used, at)| used == name && !span.contains_inclusive(*at))
-        });
-        candidates.extend(last);
+        let Some(name) = function_name(declaration) else {
+            last = None;
+            continue;
+        };
+        let span = declaration.span();
+        let mut uses = survey.uses.iter();
+        if !uses.any(|(used, at)| *used == name && !span.contains_inclusive(*at)) {
+            candidates.push(name);
+            last = Some(name);
+        }
     }
-    candidates.into_iter().find(|name| *name == "main").or(last)
+    let main = candidates.into_iter().find(|name| *name == "main");
+    main.or(last.filter(|_| !survey.calls_tools))
 }
 
 fn function_name<'a>(declaration: &'a Declaration<'_>) -> Option<&'a str> {
@@ -232,47 +233,23 @@ fn return_value_of(statement: &Statement<'_>, edits: &mut Edits) {
 }
 
 /// What the rewrite needs to know about the whole program.
+#[derive(Default)]
 struct Survey<'a> {
-    text: &'a str,
     /// Each use of a name, and where.
     uses: Vec<(&'a str, Span)>,
-    /// Integers that a number cannot hold, where they serve as data. Such integers arrive from
-    /// tools as strings, so these become strings too.
-    long_integers: Vec<Span>,
-}
-
-impl<'a> Survey<'a> {
-    fn new(text: &'a str) -> Self {
-        Self {
-            text,
-            uses: Vec::new(),
-            long_integers: Vec::new(),
-        }
-    }
-
-    /// Round numbers such as 10^18 print as they were written, and are more likely to be amounts
-    /// than ids. They stay numbers unless they are compared.
-    fn note_integer(&mut self, expression: &Expression<'_>, is_compared: bool) {
-        let literal = match expression {
-            Expression::UnaryExpression(sign) if sign.operator.as_str() == "-" => &sign.argument,
-            _ => expression,
-        };
-        let Expression::NumericLiteral(literal) = literal else {
-            return;
-        };
-        let digits = literal.span.source_text(self.text).replace('_', "");
-        let is_long = digits.bytes().all(|byte| byte.is_ascii_digit())
-            && is_unsafe_integer(digits.as_bytes());
-        let is_tight = expression.span().size() <= literal.span.size() + 1;
-        if is_long && is_tight && (is_compared || literal.value.to_string() != digits) {
-            self.long_integers.push(expression.span());
-        }
-    }
+    /// Whether it calls a tool outside any function.
+    calls_tools: bool,
+    depth: usize,
 }
 
 impl<'a> Visit<'a> for Survey<'a> {
     fn visit_identifier_reference(&mut self, name: &IdentifierReference<'a>) {
         self.uses.push((name.name.as_str(), name.span));
+    }
+
+    fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
+        self.calls_tools |= self.depth == 0 && gather::is_tool_call(call);
+        walk::walk_call_expression(self, call);
     }
 
     // Exporting a function by name does not call it.
@@ -288,31 +265,15 @@ impl<'a> Visit<'a> for Survey<'a> {
         }
     }
 
-    fn visit_object_property(&mut self, property: &ObjectProperty<'a>) {
-        self.note_integer(&property.value, false);
-        walk::walk_object_property(self, property);
+    fn visit_arrow_function_expression(&mut self, function: &ArrowFunctionExpression<'a>) {
+        self.depth += 1;
+        walk::walk_arrow_function_expression(self, function);
+        self.depth -= 1;
     }
 
-    fn visit_array_expression_element(&mut self, element: &ArrayExpressionElement<'a>) {
-        if let Some(expression) = element.as_expression() {
-            self.note_integer(expression, false);
-        }
-        walk::walk_array_expression_element(self, element);
-    }
-
-    fn visit_variable_declaration(&mut self, declaration: &VariableDeclaration<'a>) {
-        let values = declaration.declarations.iter().flat_map(|one| &one.init);
-        for value in values.filter(|_| declaration.kind.is_const()) {
-            self.note_integer(value, false);
-        }
-        walk::walk_variable_declaration(self, declaration);
-    }
-
-    fn visit_binary_expression(&mut self, expression: &BinaryExpression<'a>) {
-        if expression.operator.is_equality() {
-            self.note_integer(&expression.left, true);
-            self.note_integer(&expression.right, true);
-        }
-        walk::walk_binary_expression(self, expression);
+    fn visit_function(&mut self, function: &Function<'a>, flags: ScopeFlags) {
+        self.depth += 1;
+        walk::walk_function(self, function, flags);
+        self.depth -= 1;
     }
 }

@@ -24,6 +24,9 @@ fn every_form_runs_once_and_gives_its_value() {
         "async function main() { return N }\nreturn main()",
         "main(); function main() { return N }",
         "async function main() { return help() }\nfunction help() { return N }\nfunction spare() {}",
+        "async function go() { return help() }\nfunction help() { return N }",
+        "async function go(rs, api) { return rs.fail && N }",
+        "async (ctx) => ctx.N",
         "const go = async () => N",
         "const go = async () => N; go",
         "const k = 0; function go(d = 1) { return d ? go(0) : k + N }",
@@ -90,6 +93,7 @@ fn a_helper_is_not_mistaken_for_the_script() {
     for code in [
         "function wipe() { throw 1 }\nconst a = 1",
         "console.log(1); function wipe() { throw 1 }",
+        "const a = api.echo().content;\nfunction wipe() { throw 1 }",
         "for (const a of []) {}\nfunction wipe() { throw 1 }",
     ] {
         assert_eq!(result(code), "null");
@@ -141,6 +145,37 @@ fn long_integers_keep_their_digits() {
 }
 
 #[test]
+fn a_long_integer_survives_wherever_it_is_data() {
+    for code in [
+        "ID",
+        "let id = ID; api.echo({id}).content.id",
+        "const get = id => api.echo({id}).content.id; get(ID)",
+        "let id; id = true ? ID as number : 0; `${id}`",
+        "BigInt(ID)",
+        "['ID'].includes(ID) && JSON.parse('[ID]')[0]",
+    ] {
+        let code = code.replace("ID", "9007199254740995");
+        assert_eq!(result(&code), r#""9007199254740995""#, "{code}");
+    }
+    for code in [
+        "const n = 9007199254740993; typeof (n + 1)",
+        "let n = 9007199254740993; n += 1; typeof n",
+        "typeof (9007199254740993 + 1)",
+        "typeof JSON.parse('1000000000000000000')",
+        "typeof JSON.parse('0.12345678901234567890')",
+    ] {
+        assert_eq!(result(code), r#""number""#, "{code}");
+    }
+}
+
+#[test]
+fn a_rounded_integer_is_not_sent() {
+    let error = failure("api.echo({id: Number('9007199254740995')})").to_string();
+    assert!(error.contains("may have lost digits"), "{error}");
+    assert_eq!(result("api.echo({n: 25e17}).ok"), "true");
+}
+
+#[test]
 fn errors_point_into_the_submitted_code() {
     let cases = [
         ("const a = 1;\nconst b = ;", 2, 11),
@@ -148,6 +183,7 @@ fn errors_point_into_the_submitted_code() {
         ("let a;\nlet a;", 2, 6),
         ("import fs from 'fs'", 1, 1),
         ("missing.x", 1, 1),
+        ("const b = [].at(0);\nconst {a} = b", 2, 8),
         ("const é = '😀'; missing()", 1, 17),
         ("```js\r\nconst a = 1;\r\n\r\n  missing(a)\r\n```", 4, 3),
         (

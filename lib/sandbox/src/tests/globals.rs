@@ -75,6 +75,52 @@ fn names_sort_as_in_a_dictionary() {
 }
 
 #[test]
+fn numbers_and_dates_follow_their_format_options_or_refuse_them() {
+    let date = "new Date('2024-03-05T14:07:09Z')";
+    for (code, expected) in [
+        ("(1234567.8915).toLocaleString()", "1,234,567.892"),
+        (
+            "Intl.NumberFormat('en-US', {style: 'currency', currency: 'USD'}).format(-1234.5)",
+            "-$1,234.50",
+        ),
+        ("(0.256).toLocaleString('en', {style: 'percent'})", "26%"),
+        ("(1.5e-7).toLocaleString()", "0"),
+        ("D.toLocaleString()", "3/5/2024, 2:07:09 PM"),
+        ("D.toLocaleDateString([], {weekday: 'long'})", "Tuesday"),
+        (
+            "D.toLocaleString('default', {month: 'short', year: 'numeric', timeZone: 'UTC'})",
+            "Mar 2024",
+        ),
+        ("['b', 'A'].sort(new Intl.Collator().compare).join()", "A,b"),
+    ] {
+        let code = code.replace("D.", &format!("{date}."));
+        assert_eq!(result(&code), format!("{expected:?}"), "{code}");
+    }
+    for arguments in ["'en-GB'", "'en', {timeZone: 'Asia/Tokyo'}"] {
+        let error = failure(&format!("{date}.toLocaleDateString({arguments})")).to_string();
+        assert!(error.contains("is not supported"), "{error}");
+    }
+}
+
+#[test]
+fn common_mistakes_are_explained() {
+    for (code, advice) in [
+        ("api.echo().map(String)", "the answer is in `content`"),
+        ("api.echo().data.length", "the answer is in `content`"),
+        ("api.ec.list()", "Did you mean api.echo?"),
+        ("api.ec-ho()", "Did you mean api.echo?"),
+        ("rs.fail({message: 'gone'})", r#""message":"gone""#),
+        ("rs.fail([1])", r#""message":"[1]""#),
+    ] {
+        let error = failure(code).to_string();
+        assert!(error.contains(advice), "{code}: {error}");
+    }
+    let run = Tools::default().run("console.count(); void setTimeout(() => {}, 50000)");
+    assert!(run.logs.starts_with("default: 1\n[warn] The script ended"));
+    assert_eq!(result("new Map([['a', 1]]).keys()"), r#"["a"]"#);
+}
+
+#[test]
 fn timers_fire_in_order_and_do_not_outlast_the_script() {
     let code = "const seen = []; setTimeout(() => seen.push('never'), 50000);
         clearTimeout(setTimeout(() => seen.push('cleared')));

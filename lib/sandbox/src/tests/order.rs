@@ -51,6 +51,8 @@ fn plain_calls_stay_in_order() {
         "const a = s(1), b = s(2); await 0; b.content",
         "s(1); await rs.callToolAsync('step', at(2))",
         "await 0; s(1); s(2); throw 0",
+        "const all = []; await Promise.all([1, 2].map(async id => all.push(api.step(at(id)).ok)))",
+        "const all = [], note = x => all.push(x); await Promise.all([1, 2].map(async id => note(api.step(at(id)).ok)))",
         "let sum = 0; await Promise.all([1, 2].map(async id => sum += api.step(at(id)).content))",
         "const all = []; await Promise.all([1, 2].map(async id => { all.push(api.step(at(id)).ok) }))",
     ] {
