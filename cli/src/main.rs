@@ -4,6 +4,7 @@ mod admin;
 mod certificate;
 mod files;
 mod limits;
+mod memory;
 mod operator;
 mod proxy;
 mod serve;
@@ -18,9 +19,6 @@ use std::{
 use clap::{Parser, Subcommand};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Turns the APIs that you already run into MCP servers.
 #[derive(Parser)]
@@ -54,6 +52,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    memory::release_at_once();
     let cli = Cli::parse();
     start_logging(cli.log_level);
     match run(cli.command) {

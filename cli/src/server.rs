@@ -154,6 +154,7 @@ pub async fn until_stopped(
     transport: impl Future<Output = std::io::Result<()>> + Send + 'static,
 ) -> anyhow::Result<()> {
     let mut stop = StopSignals::new()?;
+    crate::memory::keep_for_reuse();
     let mut serving = tokio::spawn(transport);
     readiness.set(true);
     tokio::select! {
