@@ -214,3 +214,19 @@ pub async fn put(
     };
     store.run(shelf, &key, command).await.map(drop)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{elicitation::Stored, keys::KeyRing};
+
+    const FORMAT_1: &str = "1:AAECAwQFBgcICQoLoLUiAJFBlPfYOwxiScefmFeL62FGnDqydlW7jgsJiYc";
+
+    #[test]
+    fn a_credential_of_format_1_opens_under_its_own_key_alone() {
+        let ring = KeyRing::new(&[[7; 32]]).unwrap();
+        let under = |name| open::<Stored>(&ring, &key(Shelf::Credentials, name), FORMAT_1);
+        assert_eq!(under("name").unwrap().token, "kept");
+        assert!(under("other").is_none());
+    }
+}

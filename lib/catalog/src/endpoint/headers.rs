@@ -160,12 +160,15 @@ fn leads_on(name: &HeaderName) -> bool {
         "total",
         "totalpages",
     ];
-    let name = name.as_str();
-    let counts_other_things = name.contains("limit") || name.contains("retry");
-    matches!(
-        name,
-        "link" | "location" | "content-range" | "retry-after" | "x-has-more" | "x-hasmore"
-    ) || !counts_other_things && name.split('-').any(|word| PAGING_WORDS.contains(&word))
+    match name.as_str() {
+        "link" | "location" | "content-range" | "retry-after" | "x-has-more" | "x-hasmore" => true,
+        // In nearly every answer, so worth not taking apart.
+        "connection" | "content-length" | "content-type" | "date" | "etag" | "server" => false,
+        name => {
+            let counts_other_things = || name.contains("limit") || name.contains("retry");
+            name.split('-').any(|word| PAGING_WORDS.contains(&word)) && !counts_other_things()
+        }
+    }
 }
 
 fn describes(name: &HeaderName) -> bool {
