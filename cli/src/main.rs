@@ -7,6 +7,7 @@ mod limits;
 mod memory;
 mod operator;
 mod proxy;
+mod runtime;
 mod serve;
 mod server;
 mod validate;
@@ -66,8 +67,7 @@ fn main() -> ExitCode {
 
 /// Configuration is compiled on this thread, and requests are served on the runtime's own.
 fn run(command: Command) -> anyhow::Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(async {
+    runtime::start()?.block_on(async {
         match command {
             Command::Serve(args) => serve::run(args).await,
             Command::Validate(args) => validate::run(args).await,
@@ -75,10 +75,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Proxy(args) => proxy::run(args).await,
             Command::Crds => Ok(io::stdout().write_all(toolgate_crds::crds_yaml().as_bytes())?),
         }
-    });
-    // A read of standard input or a name lookup cannot be interrupted, so do not wait for them.
-    runtime.shutdown_background();
-    outcome
+    })
 }
 
 fn start_logging(level: Level) {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use serde_json::{json, value::RawValue};
+use tokio::runtime::{Handle, RuntimeFlavor};
 use toolgate_catalog::{
     Api, Bundle, BundledService, Credential, CredentialError, Declarations, Endpoint,
     EndpointError, Identity, SearchIndex,
@@ -221,10 +222,14 @@ impl Server {
     }
 }
 
-/// Building takes long for a large API, so the worker hands its other tasks on meanwhile.
+/// Building takes long for a large API, so other workers, if there are any, take over meanwhile.
 fn on_first_use<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
-    cell.get()
-        .unwrap_or_else(|| tokio::task::block_in_place(|| cell.get_or_init(build)))
+    let build = || cell.get_or_init(build);
+    match cell.get() {
+        Some(built) => built,
+        None if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread => build(),
+        None => tokio::task::block_in_place(build),
+    }
 }
 
 fn expanded(credential: &Option<Credential>) -> Result<Credential, CredentialError> {
