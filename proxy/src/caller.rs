@@ -108,7 +108,7 @@ impl<'a> Surface<'a> {
     }
 
     pub fn nearest(self, name: &str) -> Option<&'a str> {
-        self.endpoint.catalog.nearest_among(name, self.tools())
+        self.endpoint.catalog.nearest(name, self.tools())
     }
 
     pub fn unknown(self, name: &str) -> String {

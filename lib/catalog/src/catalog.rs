@@ -96,12 +96,8 @@ impl Catalog {
             .expect("the tool is of this catalog")
     }
 
-    /// The name of the tool that `name` is most likely a slip for.
-    pub fn nearest(&self, name: &str) -> Option<&str> {
-        self.nearest_among(name, self.tools.iter())
-    }
-
-    pub fn nearest_among<'a>(
+    /// The name of the one of `tools` that `name` is most likely a slip for.
+    pub fn nearest<'a>(
         &self,
         name: &str,
         tools: impl Iterator<Item = &'a Tool> + Clone,

@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::{Api, Bundle, Catalog, Format, Tool, grpc};
 pub use headers::{RequestHeaders, ResponseHeaders};
-pub use policy::{Gate, Identity, Policies, ToolFacts};
+pub use policy::{Identity, Policies};
 
 /// Where Code Mode is on, these hide native tools of the same names from clients.
 pub const CODE_MODE_TOOLS: [&str; 3] = ["search_tools", "get_api_types", "execute_code"];
@@ -81,15 +81,6 @@ impl Endpoint {
             ToolExposureMode::Code => false,
             ToolExposureMode::Hybrid => !CODE_MODE_TOOLS.contains(&tool.name.as_str()),
         })
-    }
-
-    /// Those, as JSON objects with commas between them.
-    pub fn listing(&self) -> Vec<u8> {
-        let all: Vec<_> = self
-            .listed()
-            .map(|tool| self.definition(tool).to_string())
-            .collect();
-        all.join(",").into_bytes()
     }
 
     /// A tool as `tools/list` shows it.

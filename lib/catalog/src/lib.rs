@@ -26,7 +26,7 @@ pub use bundle::{ApiKey, Bundle, BundledService, Credential, CredentialError, Pr
 pub use catalog::{Catalog, Tool};
 pub use declarations::{Declarations, UnknownTypes};
 pub use description::{Description, DescriptionError, LoadError, Loader, MAX_DOCUMENT_BYTES};
-pub use endpoint::{CODE_MODE_TOOLS, Endpoint, EndpointError, Gate, Identity, Reach, ToolFacts};
+pub use endpoint::{CODE_MODE_TOOLS, Endpoint, EndpointError, Identity, Reach};
 pub use format::{BackendAnswer, Format, ReadSettings, Reading, Transport};
 pub use grpc::address as grpc_address;
 pub use request::BackendRequest;

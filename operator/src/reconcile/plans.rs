@@ -6,7 +6,6 @@ use std::{
 };
 
 use kube::ResourceExt;
-use serde::de::IgnoredAny;
 use toolgate_catalog::{
     Api, Bundle, CODE_MODE_TOOLS, Credential, Endpoint, Reach, Reason, generated_key, resource_id,
 };
@@ -213,9 +212,10 @@ fn compile(bundle: &Bundle, api: Arc<Api>) -> Result<Summary, String> {
     }
     let endpoint =
         Endpoint::compile(bundle, api, Reach::Public).map_err(|error| error.to_string())?;
-    let listing = [&b"["[..], &endpoint.listing(), b"]"].concat();
-    let native: Vec<IgnoredAny> =
-        serde_json::from_slice(&listing).map_err(|error| error.to_string())?;
+    let sizes: Vec<usize> = (endpoint.listed())
+        .map(|tool| endpoint.definition(tool).to_string().len())
+        .collect();
+    let brackets_and_commas = 2 + sizes.len().saturating_sub(1);
     let built_in = if endpoint.has_code_mode() {
         CODE_MODE_TOOLS.len()
     } else {
@@ -223,7 +223,7 @@ fn compile(bundle: &Bundle, api: Arc<Api>) -> Result<Summary, String> {
     };
     Ok(Summary {
         operations: endpoint.catalog.tools().len(),
-        tools: native.len() + built_in,
-        tool_list_bytes: listing.len(),
+        tools: sizes.len() + built_in,
+        tool_list_bytes: sizes.iter().sum::<usize>() + brackets_and_commas,
     })
 }
