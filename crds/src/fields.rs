@@ -77,3 +77,18 @@ impl JsonSchema for Reserved {
         json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
     }
 }
+
+/// Any JSON, which the API server keeps as it is.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct Json(pub serde_json::Value);
+
+impl JsonSchema for Json {
+    fn schema_name() -> Cow<'static, str> {
+        "Json".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+    }
+}

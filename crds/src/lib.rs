@@ -16,18 +16,25 @@
 )]
 
 mod access;
+mod content;
+mod custom_tools;
 mod exposition;
 mod fields;
+mod filters;
 mod gateway_group;
 mod manifest;
 mod plan;
 mod secret_source;
 mod service;
 mod status;
+mod workload;
 
 pub use access::{Access, OAuth2Configuration, Scopes, ToolPolicy};
+pub use content::*;
+pub use custom_tools::{CustomTool, DeclaredTool, ToolAnnotations, ToolWorkload};
 pub use exposition::{Exposition, ExpositionSpec, ExpositionStatus, SkippedOperation};
-pub use fields::{KeyRef, Reserved, Sensitive, ServiceRef};
+pub use fields::{Json, KeyRef, Reserved, Sensitive, ServiceRef};
+pub use filters::*;
 pub use gateway_group::{
     DEFAULT_GATEWAY_GROUP, GatewayGroup, GatewayGroupSpec, GatewayGroupStatus,
 };
@@ -43,6 +50,7 @@ pub use secret_source::{
 };
 pub use service::{JsonType, Service, ServiceSpec, ServiceStatus};
 pub use status::{Condition, Phase, Progress};
+pub use workload::Workload;
 
 pub const API_VERSION: &str = "reshapr.io/v1alpha1";
 

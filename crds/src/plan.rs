@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    KeyRef, OAuth2Configuration, Progress, Reserved, ServiceRef, ToolPolicy, fields::is_default,
+    KeyRef, OAuth2Configuration, Progress, Reserved, ServiceRef, ToolPolicy, Workload,
+    fields::is_default,
 };
 
 /// Which operations become tools, who may call them, and how the backend is reached.
@@ -118,9 +119,10 @@ pub struct ConfigurationPlanSpec {
     /// with an entry that has an `oauth2ClientConfiguration`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oauth2: Option<Reserved>,
-    /// Not supported by this release: a plan that sets it is not served.
+    /// Serves remote runtimes that bring their own authority. Only custom tools that declare
+    /// `workload` are offered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub workload: Option<Reserved>,
+    pub workload: Option<Workload>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -1,11 +1,13 @@
 //! Everything that one Exposition needs, resolved. This is what proxies are given.
 
+mod artifacts;
 mod credential;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use toolgate_crds::ConfigurationPlanSpec;
 
+pub use artifacts::{Artifact, ArtifactError, Artifacts};
 pub use credential::{Credential, CredentialError, Proof};
 
 /// Unknown fields are refused, since an ignored one could be a gate.
@@ -31,6 +33,8 @@ pub struct Bundle {
     /// For talking to the authorization servers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub issuer_credential: Option<Credential>,
+    #[serde(default, skip_serializing_if = "Artifacts::is_empty")]
+    pub artifacts: Artifacts,
     /// The digest of the description.
     pub description: String,
 }

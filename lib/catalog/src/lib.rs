@@ -22,7 +22,10 @@ mod text;
 
 pub use api::{Api, Definitions, Hints, Operation, Schema, Skipped};
 pub use arguments::ArgumentError;
-pub use bundle::{ApiKey, Bundle, BundledService, Credential, CredentialError, Proof, resource_id};
+pub use bundle::{
+    ApiKey, Artifact, ArtifactError, Artifacts, Bundle, BundledService, Credential,
+    CredentialError, Proof, resource_id,
+};
 pub use catalog::{Catalog, Tool};
 pub use declarations::{Declarations, UnknownTypes};
 pub use description::{Description, DescriptionError, LoadError, Loader, MAX_DOCUMENT_BYTES};

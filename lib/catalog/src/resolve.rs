@@ -256,6 +256,7 @@ impl ResolvedPlan<'_> {
             credential: self.credential,
             api_key: self.api_key,
             issuer_credential: self.issuer_credential,
+            artifacts: crate::Artifacts::default(),
             description: self.description,
         }
     }

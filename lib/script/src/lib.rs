@@ -1,0 +1,1 @@
+//! Prepares JavaScript and TypeScript for the sandbox.
