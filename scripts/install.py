@@ -3,8 +3,8 @@
 
     scripts/install.py GROUP...
 
-Programs come from conda-forge and are linked into .tools/bin. A group is installed again only when
-its pinned versions change.
+Programs come from conda-forge or crates.io and are linked into .tools/bin. A group is installed
+again only when its pinned versions change.
 """
 
 import argparse
@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TOOLS = ROOT / ".tools"
 BIN = TOOLS / "bin"
 RATTLER = "py-rattler==0.30.0"
+FASTMCP = "fastmcp[code-mode]==4.2.12"
 
 
 def run(*command: str | Path) -> None:
@@ -66,8 +67,20 @@ def conda(name: str, packages: list[str], programs: list[str], found_in: str = "
 
     install_once(" ".join(packages), " ".join(packages), prefix, install)
     for program in programs:
-        (BIN / program).unlink(missing_ok=True)
-        (BIN / program).symlink_to(prefix / found_in / program)
+        link(prefix / found_in / program)
+
+
+def crate(name: str, version: str, *flags: str) -> None:
+    """Builds a program from crates.io."""
+    root = TOOLS / "cargo" / name
+    command = ["cargo", "install", "--locked", f"{name}@{version}", *flags]
+    install_once(name, version, root, lambda: run(*command, "--root", root))
+    link(root / "bin" / name)
+
+
+def link(program: Path) -> None:
+    (BIN / program.name).unlink(missing_ok=True)
+    (BIN / program.name).symlink_to(program)
 
 
 def on_machine(program: str) -> str | None:
@@ -106,7 +119,7 @@ def node() -> None:
 
 
 def cluster() -> None:
-    """A Kubernetes control plane and the programs that deploy to one."""
+    """A Kubernetes control plane, the programs that deploy to one, and Prometheus."""
     conda(
         "kubernetes",
         ["etcd=3.4.16", "kubernetes-server=1.34.3", "kubernetes-client=1.34.3"],
@@ -117,6 +130,7 @@ def cluster() -> None:
         ["kubernetes-helm=4.2.0", "kustomize=5.8.1", "argocd-cli=3.4.3", "flux=2.8.8"],
         ["helm", "kustomize", "argocd", "flux"],
     )
+    conda("prometheus", ["prometheus=2.34.0"], ["prometheus", "promtool"])
 
 
 def identity() -> None:
@@ -140,7 +154,21 @@ def bench() -> None:
         conda("wrk", ["wrk=4.2.0"], ["wrk"])
 
 
-GROUPS = {group.__name__: group for group in (build, python, node, cluster, identity, lint, bench)}
+def peers() -> None:
+    """The servers that toolgate is compared with. One takes minutes to build."""
+    crate("rmcp-openapi-server", "0.32.1")
+    virtualenv("fastmcp", FASTMCP, FASTMCP)
+
+
+def fuzz() -> None:
+    """cargo-fuzz."""
+    crate("cargo-fuzz", "0.13.2", "--debug")
+
+
+GROUPS = {
+    group.__name__: group
+    for group in (build, python, node, cluster, identity, lint, bench, peers, fuzz)
+}
 
 
 @contextmanager
