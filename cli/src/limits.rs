@@ -8,6 +8,8 @@ use toolgate_proxy::{Limits, Settings};
 
 /// All that a 32-bit WebAssembly memory can address.
 const MOST_PAGES: u32 = 65_536;
+/// Each level takes some of the stack of the thread that serves the request.
+const DEEPEST: usize = 10;
 
 #[derive(clap::Args)]
 #[group(id = "limits")]
@@ -80,42 +82,32 @@ impl Args {
             memory_pages: variable("SCRIPTING_MAX_MEMORY_PAGES", 256, 256)?,
             timeout_ms: variable("CODE_MODE_TIMEOUT", 10_000, 10_000)?,
             tool_calls: variable("CODE_MODE_MAX_TOOL_CALLS", 10, 20)?,
+            custom_timeout_ms: variable("SCRIPTING_TIMEOUT", 10_000, 10_000)?,
+            custom_tool_calls: variable("SCRIPTING_MAX_TOOL_CALLS", 10, 20)?,
             code_chars: variable("CODE_MODE_MAX_CODE_SIZE", 4_000, 4_000)?,
             result_chars: variable("CODE_MODE_MAX_RESULT_SIZE", 100_000, 100_000)?,
             response_bytes: variable("BACKEND_HTTP_MAX_PAYLOAD_SIZE", 10 << 20, 10 << 20)?,
         };
-        let ceilings = Limits {
-            memory_pages: ceiling(
-                self.max_memory_pages.map(NonZero::get),
-                0,
-                &mut defaults.memory_pages,
-            ),
-            timeout_ms: ceiling(
-                self.max_timeout_ms.map(NonZero::get),
-                120_000,
-                &mut defaults.timeout_ms,
-            ),
-            tool_calls: ceiling(
-                self.max_tool_calls.map(NonZero::get),
-                1_000,
-                &mut defaults.tool_calls,
-            ),
-            code_chars: ceiling(
-                self.max_code_size.map(NonZero::get),
-                100_000,
-                &mut defaults.code_chars,
-            ),
-            result_chars: ceiling(
-                self.max_result_size.map(NonZero::get),
-                10_000_000,
-                &mut defaults.result_chars,
-            ),
-            response_bytes: ceiling(
-                self.max_response_bytes.map(NonZero::get),
-                50 << 20,
-                &mut defaults.response_bytes,
-            ),
+        macro_rules! ceilings {
+            ($($limit:ident: $flag:ident or $usual:expr),*) => {
+                Limits { $($limit: ceiling(self.$flag.map(NonZero::get), $usual, &mut defaults.$limit)),* }
+            };
+        }
+        let ceilings = ceilings! {
+            memory_pages: max_memory_pages or 0,
+            timeout_ms: max_timeout_ms or 120_000,
+            tool_calls: max_tool_calls or 1_000,
+            custom_timeout_ms: max_timeout_ms or 120_000,
+            custom_tool_calls: max_tool_calls or 1_000,
+            code_chars: max_code_size or 100_000,
+            result_chars: max_result_size or 10_000_000,
+            response_bytes: max_response_bytes or 50 << 20
         };
+        let max_script_depth = variable("SCRIPTING_MAX_DEPTH", 5, 5)?;
+        anyhow::ensure!(
+            max_script_depth <= DEEPEST,
+            "scripts can nest at most {DEEPEST} deep"
+        );
         anyhow::ensure!(
             ceilings.memory_pages <= MOST_PAGES,
             "a script can have at most {MOST_PAGES} pages of memory"
@@ -124,6 +116,7 @@ impl Args {
         Ok(Settings {
             reach,
             allow_loopback: false,
+            trusted: false,
             short_path: false,
             max_request_bytes: self.max_request_bytes.get(),
             public_url: None,
@@ -132,6 +125,7 @@ impl Args {
             max_concurrent_calls: self.max_concurrent_calls.get(),
             client_timeout: Duration::from_millis(self.client_timeout_ms.get()),
             max_runs: self.max_runs.get(),
+            max_script_depth,
             backend_timeout: Duration::from_millis(backend_timeout),
             defaults,
             ceilings,

@@ -70,6 +70,16 @@ impl Answer {
         }
     }
 
+    /// What a custom tool's script returned.
+    pub fn of_json(json: String) -> Self {
+        Self {
+            status: StatusCode::OK,
+            headers: HeaderMap::new(),
+            body: Body::Text(json.into()),
+            failure: None,
+        }
+    }
+
     pub fn is_error(&self) -> bool {
         self.status.as_u16() >= 400 || self.failure.is_some()
     }

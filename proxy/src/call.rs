@@ -1,55 +1,215 @@
-//! `tools/call`: from a name and arguments to the pipeline or to Code Mode.
+//! `tools/call`: from a name and arguments to the pipeline or to Code Mode, and on to an answer.
 
+use std::time::Duration;
+
+use http::StatusCode;
 use rmcp::ErrorData;
 use serde_json::{Value, json, value::RawValue};
+use toolgate_catalog::Tool;
 use toolgate_crds::ToolExposureMode;
 
 use crate::{
+    asking::{Dialogue, Pause},
     code_mode,
     context::Context,
+    custom::{self, Lacking},
+    dispatch::{self, Outcome, Served, Verdict},
     failure::FailureKind,
-    pipeline,
-    rpc::{Params, required},
+    link::Stop,
+    notices::Notices,
+    observe::Parent,
+    pipeline::{self, Origin},
+    revision::Revision,
+    rpc::{Request, required},
+    script::{Budget, Tree},
     tool_result::ToolResult,
+    workload,
 };
 
-pub async fn call_tool(
+/// One `tools/call`, through all its rounds.
+pub struct ToolRequest<'a> {
+    pub message: &'a Request<'a>,
+    pub dialogue: Dialogue<'a>,
+    pub notices: Notices<'a>,
+    pub stop: &'a Stop,
+}
+
+/// How one round ends.
+pub enum Called {
+    Done(ToolResult),
+    /// A handler needs input. It holds what the next round must remember.
+    Paused(Value),
+    /// Nothing ran.
+    Lacks(Lacking),
+}
+
+impl Called {
+    pub fn paused(tree: &Tree) -> Self {
+        tree.memory()
+            .map_or_else(|failure| Self::Done(failure.into()), Self::Paused)
+    }
+}
+
+pub async fn serve(
     context: &Context<'_>,
-    params: &Params<'_>,
-) -> Result<ToolResult, ErrorData> {
-    let invalid = |message: String| ErrorData::invalid_params(message, None);
-    let (endpoint, surface) = (&context.server.endpoint, context.surface());
+    parent: Parent<'_>,
+    message: &Request<'_>,
+    id: &RawValue,
+    revision: Revision,
+    stop: &Stop,
+) -> Result<Served, ErrorData> {
+    let mut request = ToolRequest {
+        message,
+        dialogue: Dialogue::resume(context, message, revision)?,
+        notices: Notices::new(&message.params.meta, revision),
+        stop,
+    };
+    let mut result = loop {
+        match call_tool(context, parent, &request).await? {
+            Called::Done(result) => break result,
+            Called::Paused(memory) => match Box::pin(request.dialogue.pause(context, memory)).await
+            {
+                Pause::Answered => {}
+                Pause::InputRequired(required) => {
+                    return Ok(dispatch::input_required(context, id, revision, required));
+                }
+                Pause::Refused(status, error) => {
+                    return Ok(dispatch::refuse(context, Some(id), status, error));
+                }
+                Pause::Failed(failure) => break failure.into(),
+            },
+            Called::Lacks(lacking) => {
+                let asking = async {
+                    match &lacking {
+                        Lacking::Own => {
+                            dispatch::ask_credential(context, message, id, revision).await
+                        }
+                        Lacking::Other(other) => {
+                            dispatch::ask_credential(&other.context(context), message, id, revision)
+                                .await
+                        }
+                    }
+                };
+                match Box::pin(asking).await {
+                    Ok(Some(served)) => return Ok(served),
+                    Ok(None) => {}
+                    Err(failure) => break failure.into(),
+                }
+            }
+        }
+    };
+    if let Some(kind) = result.failure {
+        result.meta.extend(context.report(kind));
+    }
+    let mut reply = dispatch::reply(context, id, revision, "complete", &result.meta);
+    let verdict = result.failure.map_or(Verdict::Success, Verdict::Failed);
+    result.write(&mut reply, revision);
+    Ok((Outcome::Answer(StatusCode::OK, reply.finish()), verdict))
+}
+
+async fn call_tool(
+    context: &Context<'_>,
+    parent: Parent<'_>,
+    request: &ToolRequest<'_>,
+) -> Result<Called, ErrorData> {
+    let (server, params) = (context.server, &request.message.params);
     let name = required(&params.name, "name")?;
-    let _admitted = match context.server.load.admit_call(context) {
+    let _admitted = match server.load.admit_call(context) {
         Ok(admitted) => admitted,
-        Err(busy) => return Ok(busy.into()),
+        Err(busy) => return Ok(Called::Done(busy.into())),
     };
     let arguments = arguments(context, params.arguments)?;
-    if endpoint.has_code_mode()
+    let origin = Origin {
+        parent,
+        tree: None,
+        depth: 0,
+        skips_policies: false,
+        read_only: false,
+    };
+    if server.endpoint.has_code_mode()
         && let Some(tool) = code_mode::Tool::named(name)
     {
         // Boxed, so that direct calls do not carry the state of a script around.
-        return Box::pin(tool.call(context, arguments)).await;
+        return Box::pin(tool.call(context, origin, request, arguments)).await;
     }
-    if endpoint.mode == ToolExposureMode::Code {
-        return Err(invalid(match surface.find(name) {
-            Some(tool) => format!(
-                "Tools are called from scripts here: use execute_code with api[{:?}]({{...}})",
-                tool.name
-            ),
-            None => {
-                "Unknown tool. Find tools with search_tools, and call them with execute_code".into()
-            }
-        }));
-    }
-    let tool = endpoint
-        .catalog
+    let catalog = &server.endpoint.catalog;
+    let Some(tool) = catalog
         .find(name)
-        .ok_or_else(|| invalid(surface.unknown(name)))?;
-    Ok(match pipeline::call(context, tool, arguments).await {
-        Ok(answer) => ToolResult::of_answer(context.server, answer),
-        Err(failure) => failure.into(),
-    })
+        .filter(|_| server.endpoint.mode != ToolExposureMode::Code)
+    else {
+        workload::list(context).await;
+        return Err(ErrorData::invalid_params(not_callable(context, name), None));
+    };
+    if catalog
+        .custom(tool)
+        .is_some_and(|custom| custom.code().is_some())
+    {
+        return Ok(Box::pin(call_code(context, origin, request, tool, arguments)).await);
+    }
+    Ok(
+        match pipeline::call(context, origin, tool, arguments).await {
+            Err(failure) if failure.kind == FailureKind::CredentialMissing => {
+                Called::Lacks(Lacking::Own)
+            }
+            outcome => Called::Done(ToolResult::of(server, tool, outcome)),
+        },
+    )
+}
+
+/// A custom tool with a `script` or a `handler`.
+async fn call_code(
+    context: &Context<'_>,
+    origin: Origin<'_>,
+    request: &ToolRequest<'_>,
+    tool: &Tool,
+    arguments: Value,
+) -> Called {
+    let (server, catalog) = (context.server, &context.server.endpoint.catalog);
+    // Whom the gates refuse is not sent to give a credential.
+    let custom = catalog.custom(tool).filter(|_| {
+        server.may_ask_for_credentials && pipeline::admit(context, origin, tool).is_ok()
+    });
+    if let Some(custom) = custom {
+        let calls_own_backend = custom
+            .targets()
+            .iter()
+            .any(|target| target.service.is_none());
+        if let Some(lacking) =
+            custom::lacking_credential(context, calls_own_backend, &[custom]).await
+        {
+            return Called::Lacks(lacking);
+        }
+    }
+    let budget = Budget {
+        calls: server.limits.custom_tool_calls,
+        time: Duration::from_millis(server.limits.custom_timeout_ms),
+    };
+    let tree = Tree::new(context, request, budget);
+    let origin = Origin {
+        tree: Some(&tree),
+        ..origin
+    };
+    match tree
+        .run(pipeline::call(context, origin, tool, arguments))
+        .await
+    {
+        Some(outcome) => Called::Done(ToolResult::of(server, tool, outcome)),
+        None => Called::paused(&tree),
+    }
+}
+
+fn not_callable(context: &Context, name: &str) -> String {
+    let surface = context.surface();
+    match (context.server.endpoint.mode, surface.find(name)) {
+        (ToolExposureMode::Code, Some(tool)) => format!(
+            "Tools are called from scripts here: use execute_code with api[{:?}]({{...}})",
+            tool.name
+        ),
+        (ToolExposureMode::Code, None) => {
+            "Unknown tool. Find tools with search_tools, and call them with execute_code".into()
+        }
+        _ => surface.unknown(name),
+    }
 }
 
 fn arguments(context: &Context, raw: Option<&RawValue>) -> Result<Value, ErrorData> {

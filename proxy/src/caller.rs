@@ -8,6 +8,7 @@ use crate::{
     code_mode,
     credentials::TokenSlot,
     failure::{Failure, FailureKind},
+    workload::Claim,
 };
 
 /// A caller of one Exposition. It lives no longer than the plan that it was made for.
@@ -20,6 +21,7 @@ pub struct Caller {
     verdicts: Box<[AtomicU8]>,
 }
 
+#[derive(Clone)]
 pub struct Token {
     pub text: String,
     pub issuer: String,
@@ -51,16 +53,25 @@ impl Caller {
 pub struct Surface<'a> {
     pub endpoint: &'a Endpoint,
     pub caller: &'a Caller,
+    /// On a plan for workloads, what the authorizer lets this request see.
+    pub claim: Option<&'a Claim>,
 }
 
 impl<'a> Surface<'a> {
     /// Whether other callers may see other tools.
     pub fn varies(self) -> bool {
-        !self.caller.verdicts.is_empty()
+        !self.caller.verdicts.is_empty() || self.claim.is_some()
     }
 
     /// Takes a position in the catalog.
     pub fn shows(self, position: usize) -> bool {
+        let is_native = position < self.endpoint.catalog.all().len();
+        self.claim
+            .is_none_or(|claim| !is_native || claim.lists(position))
+            && self.admits(position)
+    }
+
+    fn admits(self, position: usize) -> bool {
         let Some(verdict) = self.caller.verdicts.get(position) else {
             return true;
         };
@@ -75,23 +86,27 @@ impl<'a> Surface<'a> {
     }
 
     pub fn position_of(self, tool: code_mode::Tool) -> usize {
-        self.endpoint.catalog.tools().len() + tool as usize
+        self.endpoint.catalog.all().len() + tool as usize
     }
 
     /// The gate before every call.
     pub fn check(self, position: usize) -> Result<(), Failure> {
-        if self.shows(position) {
-            return Ok(());
-        }
-        let missing = self
-            .endpoint
-            .policies
-            .missing_scopes(position, &self.caller.identity);
+        self.admits(position)
+            .then_some(())
+            .ok_or_else(|| self.denial(position))
+    }
+
+    pub fn denial(self, position: usize) -> Failure {
+        let missing = self.endpoint.policies.missing_scopes(
+            &self.endpoint.catalog,
+            position,
+            &self.caller.identity,
+        );
         let message = match missing.join(" ") {
             none if none.is_empty() => "Access denied: this caller may not use the tool".into(),
             scopes => format!("Access denied: the tool needs the scopes {scopes}"),
         };
-        Err(Failure::new(FailureKind::AccessDenied, message))
+        Failure::new(FailureKind::AccessDenied, message)
     }
 
     pub fn tools(self) -> impl Iterator<Item = &'a Tool> + Clone {

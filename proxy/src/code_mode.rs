@@ -8,7 +8,13 @@ use rmcp::ErrorData;
 use serde_json::Value;
 use toolgate_catalog::CODE_MODE_TOOLS;
 
-use crate::{Limits, context::Context, tool_result::ToolResult};
+use crate::{
+    Limits,
+    call::{Called, ToolRequest},
+    context::Context,
+    pipeline::Origin,
+    workload,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -38,16 +44,19 @@ impl Tool {
     pub async fn call(
         self,
         context: &Context<'_>,
+        origin: Origin<'_>,
+        request: &ToolRequest<'_>,
         arguments: Value,
-    ) -> Result<ToolResult, ErrorData> {
+    ) -> Result<Called, ErrorData> {
         let surface = context.surface();
         if let Err(denied) = surface.check(surface.position_of(self)) {
-            return Ok(denied.into());
+            return Ok(Called::Done(denied.into()));
         }
+        workload::list(context).await;
         match self {
-            Self::Search => search::call(context, &arguments),
-            Self::Types => types::call(context, &arguments),
-            Self::Execute => execute::call(context, &arguments).await,
+            Self::Search => search::call(context, &arguments).map(Called::Done),
+            Self::Types => types::call(context, &arguments).map(Called::Done),
+            Self::Execute => execute::call(context, origin, request, &arguments).await,
         }
     }
 }

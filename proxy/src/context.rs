@@ -7,7 +7,7 @@ use std::{
 
 use http::HeaderMap;
 use rmcp::{ErrorData, model::ErrorCode};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{
     Gateway,
@@ -15,7 +15,9 @@ use crate::{
     exposition::Server,
     failure::FailureKind,
     keys,
+    link::Link,
     session::Session,
+    workload::Claim,
 };
 
 pub struct Context<'a> {
@@ -25,6 +27,8 @@ pub struct Context<'a> {
     pub session: Option<Session>,
     /// `None` on standard input.
     pub http: Option<HttpRequest<'a>>,
+    pub link: &'a Link,
+    pub claim: Claim,
     /// The longest backend call so far, in milliseconds, plus one; zero if there was none.
     pub backend_time: AtomicU64,
     correlation_id: OnceLock<String>,
@@ -46,6 +50,7 @@ impl<'a> Context<'a> {
         caller: &'a Caller,
         session: Option<Session>,
         http: Option<HttpRequest<'a>>,
+        link: &'a Link,
     ) -> Self {
         Self {
             gateway,
@@ -53,8 +58,25 @@ impl<'a> Context<'a> {
             caller,
             session,
             http,
+            link,
+            claim: Claim::default(),
             backend_time: AtomicU64::new(0),
             correlation_id: OnceLock::new(),
+        }
+    }
+
+    /// The same request, where a custom tool takes it to another Service.
+    pub fn for_another(&self, server: &'a Server, caller: &'a Caller) -> Self {
+        Self {
+            correlation_id: self.correlation_id().to_owned().into(),
+            ..Self::new(
+                self.gateway,
+                server,
+                caller,
+                self.session,
+                self.http,
+                self.link,
+            )
         }
     }
 
@@ -62,10 +84,11 @@ impl<'a> Context<'a> {
         self.http.map(|http| http.headers)
     }
 
-    pub fn surface(&self) -> Surface<'a> {
+    pub fn surface(&self) -> Surface<'_> {
         Surface {
             endpoint: &self.server.endpoint,
             caller: self.caller,
+            claim: self.server.is_for_workloads().then_some(&self.claim),
         }
     }
 
@@ -83,7 +106,7 @@ impl<'a> Context<'a> {
 
     /// Logs a failure, and gives the `_meta` that tells the caller of it. The log gets no message,
     /// which could quote arguments or code.
-    pub fn report(&self, kind: FailureKind) -> Value {
+    pub fn report(&self, kind: FailureKind) -> Map<String, Value> {
         let (code, correlation_id) = (kind.code(), self.correlation_id());
         tracing::info!(
             exposition = self.server.label,
@@ -91,7 +114,8 @@ impl<'a> Context<'a> {
             correlation_id,
             "a request failed"
         );
-        json!({"toolgate/error": {"code": code, "correlationId": correlation_id}})
+        let error = json!({"code": code, "correlationId": correlation_id});
+        Map::from_iter([("toolgate/error".into(), error)])
     }
 
     /// [`Self::report`] for a protocol error, unless it has been reported or MCP defines its data.
@@ -103,7 +127,8 @@ impl<'a> Context<'a> {
         if !defined.contains(&error.code)
             && let Value::Object(data) = error.data.get_or_insert_with(|| json!({}))
         {
-            data.entry("_meta").or_insert_with(|| self.report(kind));
+            data.entry("_meta")
+                .or_insert_with(|| self.report(kind).into());
         }
         error
     }

@@ -1,24 +1,25 @@
 //! Answers MCP messages, whichever transport brought them.
 
-use std::time::Instant;
-
 use bytes::{Buf, Bytes};
 use http::StatusCode;
 use rmcp::{ErrorData, model::ErrorCode};
 use serde::Serialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Map, Value, json, value::RawValue};
 
 use crate::{
-    audit, batch,
-    call::call_tool,
+    asking::{Capabilities, InputRequired},
+    audit, batch, call,
     context::Context,
     elicitation::{self, Asking},
+    exposition::Server,
     failure::{Failure, FailureKind},
-    metrics,
+    link::Stop,
+    observe::{Parent, Report},
     revision::Revision,
     rpc::{self, Payload, Reply, Request, required},
     session::Session,
     subscription::Subscription,
+    workload,
 };
 
 /// Outside the range that JSON-RPC and MCP reserve, as the spec asks.
@@ -67,9 +68,9 @@ fn unread(context: &Context, id: Option<&RawValue>, error: ErrorData) -> Outcome
     refuse(context, id, StatusCode::BAD_REQUEST, error).0
 }
 
-type Served = (Outcome, Verdict);
+pub type Served = (Outcome, Verdict);
 
-fn refuse(
+pub fn refuse(
     context: &Context,
     id: Option<&RawValue>,
     status: StatusCode,
@@ -105,14 +106,8 @@ pub async fn message(context: &Context<'_>, text: &[u8]) -> Outcome {
     let Some(id) = request.id else {
         return notified(context, &request);
     };
-    let mut report = Report {
-        context,
-        request: &request,
-        started: Instant::now(),
-        verdict: Verdict::Failed(FailureKind::Cancelled),
-        bytes: 0,
-    };
-    let (outcome, verdict) = serve(context, &request, id).await;
+    let mut report = Report::start(context, &request);
+    let (outcome, verdict) = serve(context, report.parent(), &request, id).await;
     report.verdict = verdict;
     if let Outcome::Answer(_, answer) | Outcome::Initialized(_, answer) = &outcome {
         report.bytes = answer.remaining();
@@ -120,7 +115,12 @@ pub async fn message(context: &Context<'_>, text: &[u8]) -> Outcome {
     outcome
 }
 
-async fn serve(context: &Context<'_>, request: &Request<'_>, id: &RawValue) -> Served {
+async fn serve(
+    context: &Context<'_>,
+    parent: Parent<'_>,
+    request: &Request<'_>,
+    id: &RawValue,
+) -> Served {
     let invalid = |status, error| refuse(context, Some(id), status, error);
     if let Err(busy) = context.server.load.admit_request(context) {
         return invalid(StatusCode::TOO_MANY_REQUESTS, too_many(context, busy));
@@ -129,21 +129,23 @@ async fn serve(context: &Context<'_>, request: &Request<'_>, id: &RawValue) -> S
         Ok(revision) => revision,
         Err(error) => return invalid(StatusCode::BAD_REQUEST, error),
     };
+    if context.server.is_for_workloads()
+        && let Err(error) = context.claim.present(request.params.meta.envelope)
+    {
+        return invalid(StatusCode::BAD_REQUEST, error);
+    }
     let served = match &*request.method {
         "tools/call" => {
-            let call = std::pin::pin!(tools_call(context, request, id, revision));
-            let cancelled = Ok((Outcome::Cancelled, Verdict::Failed(FailureKind::Cancelled)));
-            match context.session {
-                Some(session) => context
-                    .gateway
-                    .in_flight
-                    .run(session.id, id, call)
-                    .await
-                    .unwrap_or(cancelled),
-                None => call.await,
-            }
+            let stop = Stop::default();
+            let call = std::pin::pin!(call::serve(context, parent, request, id, revision, &stop));
+            cancellable(context, id, &stop, call).await
         }
-        _ => method(context, request, id, revision).map(|outcome| (outcome, Verdict::Success)),
+        name => {
+            if name == "tools/list" {
+                workload::list(context).await;
+            }
+            method(context, request, id, revision).map(|outcome| (outcome, Verdict::Success))
+        }
     };
     served.unwrap_or_else(|error| match error.code {
         ErrorCode::METHOD_NOT_FOUND if revision.is_stateless() => {
@@ -154,23 +156,26 @@ async fn serve(context: &Context<'_>, request: &Request<'_>, id: &RawValue) -> S
     })
 }
 
-/// Counts and audits a request when dropped, so that one whose client left is not missed.
-pub struct Report<'a> {
-    pub context: &'a Context<'a>,
-    pub request: &'a Request<'a>,
-    pub started: Instant,
-    pub verdict: Verdict,
-    pub bytes: usize,
-}
-
-impl Drop for Report<'_> {
-    fn drop(&mut self) {
-        let server = self.context.server;
-        metrics::request(&server.label, &self.request.method, self.verdict);
-        if server.audit {
-            audit::request(self);
-        }
+/// Runs `work`, unless `notifications/cancelled` takes its request back.
+async fn cancellable(
+    context: &Context<'_>,
+    id: &RawValue,
+    stop: &Stop,
+    mut work: impl Future<Output = Result<Served, ErrorData>> + Unpin,
+) -> Result<Served, ErrorData> {
+    let Some(session) = context.session else {
+        return work.await;
+    };
+    if let Some(served) = context
+        .gateway
+        .in_flight
+        .run(session.id, id, &mut work)
+        .await
+    {
+        return served;
     }
+    Box::pin(stop.wind_down(work)).await;
+    Ok((Outcome::Cancelled, Verdict::Failed(FailureKind::Cancelled)))
 }
 
 fn notified(context: &Context, notification: &Request) -> Outcome {
@@ -185,13 +190,13 @@ fn notified(context: &Context, notification: &Request) -> Outcome {
     Outcome::Accepted
 }
 
-/// Starts a result. `error` is the `_meta` of a failure.
-fn reply(
+/// Starts a result.
+pub fn reply(
     context: &Context,
     id: &RawValue,
     revision: Revision,
     kind: &str,
-    error: Option<Value>,
+    meta: &Map<String, Value>,
 ) -> Reply {
     #[derive(Serialize)]
     struct Meta<'a> {
@@ -201,50 +206,80 @@ fn reply(
         )]
         server: Option<&'a RawValue>,
         #[serde(flatten)]
-        error: Option<Value>,
+        meta: &'a Map<String, Value>,
     }
     let mut reply = Reply::to(id);
     let server = revision.is_stateless().then_some(&*context.server.info);
     if server.is_some() {
         reply.field("resultType", &kind);
     }
-    if server.is_some() || error.is_some() {
-        reply.field("_meta", &Meta { server, error });
+    if server.is_some() || !meta.is_empty() {
+        reply.field("_meta", &Meta { server, meta });
     }
     reply
 }
 
-async fn tools_call(
+pub fn input_required(
+    context: &Context,
+    id: &RawValue,
+    revision: Revision,
+    required: InputRequired,
+) -> Served {
+    let mut reply = reply(context, id, revision, "input_required", &Map::new());
+    reply.field("inputRequests", &required.requests);
+    reply.field("requestState", &required.state);
+    (
+        Outcome::Answer(StatusCode::OK, reply.finish()),
+        Verdict::InputRequired,
+    )
+}
+
+/// The answer to a request that lacks its user's credential. `None` if that has come meanwhile.
+pub async fn ask_credential(
     context: &Context<'_>,
     request: &Request<'_>,
     id: &RawValue,
     revision: Revision,
-) -> Result<Served, ErrorData> {
-    let mut result = call_tool(context, &request.params).await?;
-    if result.failure == Some(FailureKind::CredentialMissing) {
-        result = match Box::pin(elicitation::ask(context, &request.params, revision)).await {
-            // Nothing ran the first time.
-            Ok(Asking::Done) => Box::pin(call_tool(context, &request.params)).await?,
-            Ok(Asking::Error(status, error)) => {
-                return Ok(refuse(context, Some(id), status, error));
+) -> Result<Option<Served>, Failure> {
+    Ok(
+        match elicitation::ask(context, &request.params, revision).await? {
+            Asking::Done => None,
+            Asking::Error(status, error) => Some(refuse(context, Some(id), status, error)),
+            Asking::InputRequired(required) => {
+                Some(input_required(context, id, revision, required))
             }
-            Ok(Asking::InputRequired { requests, state }) => {
-                let mut reply = reply(context, id, revision, "input_required", None);
-                reply.field("inputRequests", &requests);
-                reply.field("requestState", &state);
-                return Ok((
-                    Outcome::Answer(StatusCode::OK, reply.finish()),
-                    Verdict::InputRequired,
-                ));
-            }
-            Err(failure) => failure.into(),
-        };
+        },
+    )
+}
+
+pub fn cacheable(context: &Context, revision: Revision, reply: &mut Reply) {
+    if revision.is_stateless() {
+        reply.field("ttlMs", &context.server.cache_ms);
+        reply.field("cacheScope", &context.server.cache_scope);
     }
-    let error = result.failure.map(|kind| context.report(kind));
-    let mut reply = reply(context, id, revision, "complete", error);
-    result.write(&mut reply, revision);
-    let verdict = result.failure.map_or(Verdict::Success, Verdict::Failed);
-    Ok((Outcome::Answer(StatusCode::OK, reply.finish()), verdict))
+}
+
+pub fn list(
+    context: &Context,
+    request: &Request,
+    revision: Revision,
+    mut reply: Reply,
+    key: &'static str,
+    items: Bytes,
+) -> Result<Payload, ErrorData> {
+    if request
+        .params
+        .cursor
+        .as_ref()
+        .is_some_and(|cursor| !cursor.is_empty())
+    {
+        return Err(ErrorData::invalid_params(
+            "Unknown cursor: lists have one page",
+            None,
+        ));
+    }
+    cacheable(context, revision, &mut reply);
+    Ok(reply.finish_with(key, items))
 }
 
 /// Every method but `tools/call`.
@@ -256,35 +291,19 @@ fn method(
 ) -> Result<Outcome, ErrorData> {
     let (server, params) = (context.server, &request.params);
     let stateless = revision.is_stateless();
-    let mut reply = reply(context, id, revision, "complete", None);
-    let cacheable = |reply: &mut Reply| {
-        if stateless {
-            reply.field("ttlMs", &server.cache_ms);
-            reply.field("cacheScope", &server.cache_scope);
-        }
-    };
-    let list = |mut reply: Reply, key, items: Bytes| {
-        if params
-            .cursor
-            .as_ref()
-            .is_some_and(|cursor| !cursor.is_empty())
-        {
-            return Err(ErrorData::invalid_params(
-                "Unknown cursor: lists have one page",
-                None,
-            ));
-        }
-        cacheable(&mut reply);
-        Ok(reply.finish_with(key, items))
-    };
+    let mut reply = reply(context, id, revision, "complete", &Map::new());
+    let list = |reply, key, items| list(context, request, revision, reply, key, items);
     let none = Bytes::from_static(b"[]");
 
     let answer = match &*request.method {
         "initialize" if !stateless => {
             let asked = required(&params.protocol_version, "protocolVersion")?;
-            let session = Session::new(Revision::for_session(asked));
+            let session = Session {
+                capabilities: Capabilities::read(params.capabilities),
+                ..Session::new(Revision::for_session(asked))
+            };
             reply.field("protocolVersion", &session.revision.as_str());
-            introduce(&mut reply, &server.info);
+            introduce(&mut reply, server);
             return Ok(Outcome::Initialized(session, reply.finish()));
         }
         "subscriptions/listen" if stateless => {
@@ -295,11 +314,18 @@ fn method(
         }
         "server/discover" if stateless => {
             reply.field("supportedVersions", &Revision::supported());
-            introduce(&mut reply, &server.info);
-            cacheable(&mut reply);
+            introduce(&mut reply, server);
+            cacheable(context, revision, &mut reply);
             reply.finish()
         }
         "ping" if !stateless => reply.finish(),
+        "logging/setLevel" if !stateless && server.has_custom_code() => {
+            let level = *required(&params.level, "level")?;
+            if let Some(session) = context.session {
+                context.gateway.log_levels().insert(session.id, level);
+            }
+            reply.finish()
+        }
         "tools/list" => list(
             reply,
             "tools",
@@ -324,8 +350,11 @@ fn method(
     Ok(Outcome::Answer(StatusCode::OK, answer))
 }
 
-fn introduce(reply: &mut Reply, info: &RawValue) {
-    let capabilities = json!({"tools": {"listChanged": true}, "prompts": {}, "resources": {}});
+fn introduce(reply: &mut Reply, server: &Server) {
+    let mut capabilities = json!({"tools": {"listChanged": true}, "prompts": {}, "resources": {}});
+    if server.has_custom_code() {
+        capabilities["logging"] = json!({});
+    }
     reply.field("capabilities", &capabilities);
-    reply.field("serverInfo", &info);
+    reply.field("serverInfo", &server.info);
 }

@@ -3,7 +3,7 @@
 pub mod link;
 mod store;
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use http::StatusCode;
 use rmcp::{ErrorData, model::ErrorCode};
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
+    asking::{Capabilities, InputRequired, foreign_state},
     context::Context,
     exposition::Server,
     failure::{Failure, FailureKind},
@@ -33,21 +34,10 @@ struct Stored {
     token: String,
 }
 
-#[derive(Debug, Deserialize)]
-pub struct InputResponse {
-    action: Option<String>,
-}
-
-pub type InputResponses = HashMap<String, InputResponse>;
-
 pub enum Asking {
     /// The credential has come in the meantime.
     Done,
-    /// The fields of an `input_required` result.
-    InputRequired {
-        requests: Value,
-        state: String,
-    },
+    InputRequired(InputRequired),
     Error(StatusCode, ErrorData),
 }
 
@@ -135,11 +125,7 @@ pub async fn ask(
             Some(data),
         ));
     }
-    let capabilities = params
-        .meta
-        .capabilities
-        .and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
-    if !capabilities.is_some_and(|declared| declared["elicitation"]["url"].is_object()) {
+    if !Capabilities::read(params.meta.capabilities).url {
         let data = json!({"requiredCapabilities": {"elicitation": {"url": {}}}});
         let message = "A credential is needed, and the client must be able to open a link for it";
         let error = ErrorData::new(
@@ -151,23 +137,20 @@ pub async fn ask(
     }
 
     let ring = context.gateway.keys.load_full();
-    let purpose = ["request", &context.server.id, &owner];
+    let purpose = ["request", &owner];
     let mut pending = None;
     if let Some(state) = &params.request_state {
         let opened = ring
             .open(&purpose, state.as_bytes())
             .and_then(|id| String::from_utf8(id).ok());
         let Some(id) = opened else {
-            return refuse(ErrorData::invalid_params(
-                "requestState is not one that this caller was given",
-                None,
-            ));
+            return refuse(foreign_state());
         };
         let response = params
             .input_responses
             .as_ref()
             .and_then(|responses| responses.get(&id));
-        match response.and_then(|response| response.action.as_deref()) {
+        match response.and_then(|response| response["action"].as_str()) {
             Some("accept") if arrives(context).await => return Ok(Asking::Done),
             Some("decline" | "cancel") => {
                 Link::take(context.gateway, &id).await.ok();
@@ -187,10 +170,10 @@ pub async fn ask(
             .await
             .map_err(|e| unavailable(context, &e))?,
     };
-    Ok(Asking::InputRequired {
+    Ok(Asking::InputRequired(InputRequired {
         state: ring.seal(&purpose, id.as_bytes()),
         requests: json!({&id: {"method": "elicitation/create", "params": request(context, &id)}}),
-    })
+    }))
 }
 
 /// Clients call again as soon as the browser opens, long before the user is done.

@@ -1,6 +1,7 @@
 //! One Exposition, ready to answer.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -9,9 +10,10 @@ use serde_json::{json, value::RawValue};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use toolgate_catalog::{
     Api, Bundle, BundledService, Credential, CredentialError, Declarations, Endpoint,
-    EndpointError, Identity, SearchIndex,
+    EndpointError, Identity, SearchIndex, Tool,
 };
 use toolgate_crds::{CacheScope, ToolPolicy};
+use toolgate_sandbox::Program;
 
 use crate::{
     Gateway, Limits,
@@ -21,6 +23,8 @@ use crate::{
     credentials::Credentials,
     listing::Listing,
     load::Load,
+    metrics::Meters,
+    workload::Authorizer,
 };
 
 const DEFAULT_CACHE_MS: u64 = 30_000;
@@ -104,6 +108,11 @@ impl Exposition {
         (self.server.as_ref()).is_some_and(|server| server.credentials.settings.use_elicitation)
     }
 
+    /// Whether callers must send an API key.
+    pub fn asks_for_key(&self) -> bool {
+        (self.server.as_ref()).is_some_and(|server| matches!(server.guard, Guard::Key(_)))
+    }
+
     /// How many tools can be called, directly or from scripts.
     pub fn tool_count(&self) -> usize {
         (self.server.as_ref()).map_or(0, |server| server.endpoint.catalog.tools().len())
@@ -114,6 +123,7 @@ impl Exposition {
 pub(crate) struct Server {
     pub id: String,
     pub label: String,
+    pub namespace: String,
     pub warnings: Vec<(&'static str, String)>,
     pub organization: String,
     /// MCP's `serverInfo`.
@@ -121,10 +131,14 @@ pub(crate) struct Server {
     pub service: BundledService,
     pub endpoint: Endpoint,
     pub guard: Guard,
+    pub authorizer: Option<Authorizer>,
+    /// For its own backend, or for another Service that its custom tools call.
+    pub may_ask_for_credentials: bool,
     /// Every caller that has no token.
     pub tokenless: Arc<Caller>,
     pub policies: Vec<ToolPolicy>,
     pub load: Load,
+    pub meters: Meters,
     pub backend: Backend,
     pub credentials: Credentials,
     pub limits: Limits,
@@ -134,6 +148,8 @@ pub(crate) struct Server {
     pub cache_scope: CacheScope,
     pub audit: bool,
     pub listing: Listing,
+    /// The code of custom tools, by their positions in the catalog.
+    programs: HashMap<usize, Program>,
     search: OnceLock<SearchIndex>,
     declarations: OnceLock<Declarations>,
 }
@@ -164,6 +180,18 @@ impl Server {
                 format!("{pattern:?} matches no tool, so it guards nothing"),
             ));
         }
+        warnings.extend(
+            endpoint
+                .filters
+                .unmatched
+                .iter()
+                .map(|note| ("spec.artifacts", note.clone())),
+        );
+        let stranded = endpoint
+            .deciders
+            .iter()
+            .flat_map(|deciders| deciders.warnings(&endpoint.catalog));
+        warnings.extend(stranded.map(|note| ("spec.workload", note)));
         if bundle.api_key.is_some() && plan.oauth2_configuration.is_some() {
             let cause = "tokens are not accepted while the plan has an API key";
             warnings.push(("spec.oauth2Configuration", cause.into()));
@@ -175,16 +203,27 @@ impl Server {
         };
         let info =
             json!({"name": format!("{} MCP server", service.name), "version": service.version});
+        let identity = Identity {
+            is_system: settings.trusted,
+            ..Identity::default()
+        };
+        let authorizer = authorizer(gateway, bundle, &endpoint)?;
+        let varies = endpoint.policies.positions() > 0 || authorizer.is_some();
         Ok(Self {
             id: bundle.id(),
+            namespace: bundle.namespace.clone(),
+            may_ask_for_credentials: credential.use_elicitation
+                || endpoint.foreign_tools().next().is_some(),
+            programs: programs(&endpoint),
             label: Address::of(bundle).label(),
             warnings,
             organization: bundle.organization.clone(),
             info: serde_json::value::to_raw_value(&info).expect("a JSON value serialises"),
             service: service.clone(),
-            tokenless: Arc::new(Caller::new(&endpoint, Identity::default(), None)),
+            tokenless: Arc::new(Caller::new(&endpoint, identity, None)),
             policies: plan.tool_policies.clone(),
             load,
+            meters: Meters::of(&Address::of(bundle).label()),
             backend: Backend {
                 client: gateway.client(&credential)?,
                 timeout: (plan.backend_timeout).map_or(settings.backend_timeout, |ms| {
@@ -194,10 +233,14 @@ impl Server {
             credentials: Credentials::new(credential, gateway.client(&for_tokens)?)?,
             limits,
             direct_result_chars: plan.limits.max_result_size.map(|_| limits.result_chars),
-            cache_ms: plan.cache_policy.ttl_ms.unwrap_or(DEFAULT_CACHE_MS),
+            cache_ms: plan.cache_policy.ttl_ms.unwrap_or(if authorizer.is_some() {
+                0
+            } else {
+                DEFAULT_CACHE_MS
+            }),
             cache_scope: match (&guard, plan.cache_policy.cache_scope) {
                 // Whatever the plan says, a list that varies by caller must not be shared.
-                _ if !plan.tool_policies.is_empty() => CacheScope::Private,
+                _ if varies => CacheScope::Private,
                 (_, Some(scope)) => scope,
                 (Guard::Open, None) => CacheScope::Public,
                 (_, None) => CacheScope::Private,
@@ -207,8 +250,22 @@ impl Server {
             search: OnceLock::new(),
             declarations: OnceLock::new(),
             guard,
+            authorizer,
             endpoint,
         })
+    }
+
+    pub fn is_for_workloads(&self) -> bool {
+        self.authorizer.is_some()
+    }
+
+    pub fn has_custom_code(&self) -> bool {
+        !self.programs.is_empty()
+    }
+
+    /// Takes a custom tool that has code.
+    pub fn program(&self, tool: &Tool) -> &Program {
+        &self.programs[&self.endpoint.catalog.position(tool)]
     }
 
     pub fn search_index(&self) -> &SearchIndex {
@@ -232,7 +289,37 @@ fn on_first_use<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
     }
 }
 
-fn expanded(credential: &Option<Credential>) -> Result<Credential, CredentialError> {
+fn programs(endpoint: &Endpoint) -> HashMap<usize, Program> {
+    let catalog = &endpoint.catalog;
+    let programs = catalog.customs().filter_map(|(tool, custom)| {
+        let code = custom.code()?;
+        let program = if code.is_handler {
+            Program::handler
+        } else {
+            Program::script
+        };
+        Some((catalog.position(tool), program(code.script.clone())))
+    });
+    programs.collect()
+}
+
+fn authorizer(
+    gateway: &Gateway,
+    bundle: &Bundle,
+    endpoint: &Endpoint,
+) -> Result<Option<Authorizer>, BuildError> {
+    let Some(deciders) = endpoint.deciders.clone() else {
+        return Ok(None);
+    };
+    let credential = expanded(&bundle.workload_credential)?;
+    Ok(Some(Authorizer::new(
+        deciders,
+        &credential,
+        gateway.client(&credential)?,
+    )?))
+}
+
+pub(crate) fn expanded(credential: &Option<Credential>) -> Result<Credential, CredentialError> {
     credential
         .clone()
         .unwrap_or_default()

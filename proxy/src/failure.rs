@@ -13,6 +13,8 @@ pub enum FailureKind {
     /// The user has yet to give their own credential for the backend.
     CredentialMissing,
     InvalidInput,
+    /// A custom tool refused the call, with `rs.fail` or `isError`.
+    Declared,
     InputTooLarge,
     OutputTooLarge,
     Timeout,
@@ -47,7 +49,7 @@ impl FailureKind {
     pub fn code(self) -> &'static str {
         match self {
             Self::AccessDenied | Self::CredentialMissing => "access_denied",
-            Self::InvalidInput => "invalid_input",
+            Self::InvalidInput | Self::Declared => "invalid_input",
             Self::InputTooLarge => "input_too_large",
             Self::OutputTooLarge => "output_too_large",
             Self::Timeout => "timeout",

@@ -6,9 +6,11 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
+use bytes::Bytes;
+use quick_cache::sync::Cache;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use toolgate_catalog::{Api, Bundle, Credential};
+use toolgate_catalog::{Api, Bundle, Credential, Endpoint};
 use toolgate_outbound::{Client, Options};
 use toolgate_sandbox::{Capacity, Sandbox};
 use toolgate_sources::client_options;
@@ -16,8 +18,11 @@ use url::Url;
 
 use crate::{
     Address, BuildError, CredentialStore, Exposition, PublicUrl, Settings, exposition::Server,
-    in_flight::InFlight, keys::KeyRing, load::Counter, metrics, routes::Routes,
+    in_flight::InFlight, keys::KeyRing, listing::Listing, load::Counter, metrics, notices::Level,
+    routes::Routes, session::SessionId,
 };
+
+const REMEMBERED_SESSIONS: usize = 16_384;
 
 pub struct Gateway {
     pub(crate) settings: Settings,
@@ -29,6 +34,7 @@ pub struct Gateway {
     pub(crate) in_flight: InFlight,
     pub(crate) swapped: watch::Sender<()>,
     pub(crate) draining: CancellationToken,
+    log_levels: OnceLock<Cache<SessionId, Level>>,
     listener_url: OnceLock<PublicUrl>,
     /// By their certificates, so that connections outlive a change of configuration.
     clients: Mutex<HashMap<Options, Weak<Client>>>,
@@ -46,6 +52,7 @@ impl Gateway {
             }),
             scripts: Counter::default(),
             store,
+            log_levels: OnceLock::new(),
             listener_url: OnceLock::new(),
             in_flight: InFlight::default(),
             swapped: watch::Sender::default(),
@@ -67,12 +74,7 @@ impl Gateway {
     /// Serves exactly these from now on. Requests under way finish as they began.
     pub fn swap(&self, expositions: Vec<Arc<Exposition>>) {
         let routes = Arc::new(Routes::new(expositions, self.settings.short_path));
-        let before = self.routes.swap(routes.clone());
-        for exposition in before.all() {
-            if routes.by_id(&exposition.address.id).is_none() {
-                metrics::forget(&exposition.address.label());
-            }
-        }
+        self.routes.store(routes.clone());
         metrics::swapped(routes.all());
         self.swapped.send_replace(());
     }
@@ -80,6 +82,11 @@ impl Gateway {
     /// The path to give to the users of an Exposition that has been swapped in.
     pub fn path_of(&self, exposition: &Exposition) -> String {
         self.routes.load().preferred_path(&exposition.address)
+    }
+
+    /// What `tools/list` would give a caller who may use everything.
+    pub fn tool_list(&self, endpoint: &Endpoint, limits: &toolgate_crds::Limits) -> Bytes {
+        Listing::new(endpoint, &self.settings.limits_for(limits).0).whole
     }
 
     /// The first key seals, and all of them open. An empty ring is ignored.
@@ -112,6 +119,12 @@ impl Gateway {
             .as_ref()
             .or(self.listener_url.get());
         url.expect("only a listener's requests and pages need a URL")
+    }
+
+    /// What sessions have chosen with `logging/setLevel`, as far as this replica has heard.
+    pub(crate) fn log_levels(&self) -> &Cache<SessionId, Level> {
+        self.log_levels
+            .get_or_init(|| Cache::new(REMEMBERED_SESSIONS))
     }
 
     pub(crate) fn client(

@@ -5,6 +5,7 @@ mod handler;
 mod html;
 mod pages;
 mod response;
+mod streaming;
 mod tls;
 
 use std::{
@@ -168,11 +169,8 @@ async fn converse(
     (builder.http2().timer(TokioTimer::new()))
         .keep_alive_interval(IDLE_TIMEOUT)
         .max_header_list_size(MAX_HEAD_BYTES as u32);
-    let service = service_fn(move |request| {
-        let handler = handler.clone();
-        // Boxed, because hyper moves the future about, and it is large.
-        async move { Ok::<_, Infallible>(handler.handle(request).await) }.boxed()
-    });
+    let service =
+        service_fn(move |request| handler.clone().handle(request).map(Ok::<_, Infallible>));
     watcher
         .watch(builder.serve_connection(TokioIo::new(stream), service))
         .await

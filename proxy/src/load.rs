@@ -17,6 +17,7 @@ use crate::{
     Settings,
     context::Context,
     failure::{Failure, FailureKind},
+    metrics::Limit,
 };
 
 const DEFAULT_CALLS: usize = 256;
@@ -36,7 +37,7 @@ impl Counter {
         Some(Held(self.clone())).filter(|_| before < limit)
     }
 
-    fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.0.load(Ordering::Relaxed)
     }
 }
@@ -97,7 +98,8 @@ impl Load {
         };
         match &self.of_caller(context).requests {
             Some(requests) if requests.check().is_err() => {
-                Err(busy(format!("a caller may send {rate} requests a second")))
+                let cause = format!("a caller may send {rate} requests a second");
+                Err(busy(context, Limit::RequestRate, cause))
             }
             _ => Ok(()),
         }
@@ -108,15 +110,16 @@ impl Load {
         let usual = context.caller.user().map(|_| self.max_calls.div_ceil(2));
         let own = self.max_calls_per_caller.or(usual).map(|limit| {
             let held = self.of_caller(context).calls.take(limit);
-            held.ok_or_else(|| busy(format!("a caller may have {limit} calls under way")))
+            held.ok_or_else(|| {
+                let cause = format!("a caller may have {limit} calls under way");
+                busy(context, Limit::ConcurrentCalls, cause)
+            })
         });
         let own = own.transpose()?;
         let held = self.calls.take(self.max_calls);
         let full = || {
-            busy(format!(
-                "this endpoint has {} calls under way",
-                self.max_calls
-            ))
+            let cause = format!("this endpoint has {} calls under way", self.max_calls);
+            busy(context, Limit::ConcurrentCalls, cause)
         };
         Ok((held.ok_or_else(full)?, own))
     }
@@ -124,10 +127,8 @@ impl Load {
     /// A stream keeps its connection, so one Exposition's may take only a part of those.
     pub fn admit_stream(&self) -> Result<Held, Failure> {
         let full = || {
-            busy(format!(
-                "this endpoint has {} streams open",
-                self.max_streams
-            ))
+            let cause = format!("this endpoint has {} streams open", self.max_streams);
+            Failure::new(FailureKind::Busy, format!("The server is busy: {cause}"))
         };
         self.streams.take(self.max_streams).ok_or_else(full)
     }
@@ -141,8 +142,10 @@ impl Load {
             _ => runs.saturating_sub(gateway.scripts.count()),
         };
         let held = self.scripts.take(share).zip(gateway.scripts.take(runs));
-        held.map(Into::into)
-            .ok_or_else(|| busy("too many scripts are running".into()))
+        held.map(Into::into).ok_or_else(|| {
+            let cause = "too many scripts are running".into();
+            busy(context, Limit::ConcurrentScripts, cause)
+        })
     }
 
     fn of_caller(&self, context: &Context) -> Arc<CallerLoad> {
@@ -163,7 +166,8 @@ impl Load {
     }
 }
 
-fn busy(cause: String) -> Failure {
+fn busy(context: &Context, limit: Limit, cause: String) -> Failure {
+    context.server.meters.hit(limit);
     let message = format!("The server is busy: {cause}. Nothing ran; try again shortly");
     Failure::new(FailureKind::Busy, message)
 }

@@ -1,59 +1,172 @@
-//! The one path that every tool call takes, from a client or from a script.
+//! The one path that every tool call takes: from a client, from a script or from a custom tool.
 
-use std::{sync::atomic::Ordering, time::Instant};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Instant,
+};
 
-use http::StatusCode;
+use bytes::Bytes;
+use http::{Response, StatusCode};
 use serde_json::Value;
-use toolgate_catalog::{Reading, Tool};
+use toolgate_catalog::{BackendAnswer, BackendRequest, Filter, Policies, Reading, Tool};
 use toolgate_outbound::StoppedBy;
 
 use crate::{
     answer::Answer,
     backend,
     context::Context,
+    custom::{self, Authored},
     failure::{Failure, FailureKind},
-    metrics,
+    filter,
+    observe::{Parent, ToolCall},
+    script::Tree,
+    workload,
 };
 
-/// An answer of any status is `Ok`.
-pub async fn call(context: &Context<'_>, tool: &Tool, arguments: Value) -> Result<Answer, Failure> {
-    let outcome = steps(context, tool, arguments).await;
-    metrics::tool_call(&context.server.label, failure_of(&outcome));
+/// Where a call comes from.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub parent: Parent<'a>,
+    /// `None` where no script is involved.
+    pub tree: Option<&'a Tree<'a>>,
+    /// How many scripts are around the call.
+    pub depth: usize,
+    /// A custom tool with its own `access` and `scopes` makes it.
+    pub skips_policies: bool,
+    /// It has come through a read-only plan, which may be another Service's.
+    pub read_only: bool,
+}
+
+pub enum Output {
+    /// Of any status.
+    Answer(Answer),
+    Authored(Box<Authored>),
+}
+
+pub async fn call(
+    context: &Context<'_>,
+    origin: Origin<'_>,
+    tool: &Tool,
+    arguments: Value,
+) -> Result<Output, Failure> {
+    let observed = ToolCall::start(origin.parent, context.server, tool);
+    let origin = Origin {
+        parent: observed.parent(),
+        ..origin
+    };
+    let outcome = steps(context, origin, tool, arguments).await;
+    observed.end(failure_of(&outcome));
     outcome
 }
 
-pub fn failure_of(outcome: &Result<Answer, Failure>) -> Option<FailureKind> {
+pub fn failure_of(outcome: &Result<Output, Failure>) -> Option<FailureKind> {
     match outcome {
-        Ok(answer) => answer.is_error().then_some(FailureKind::Backend),
+        Ok(Output::Answer(answer)) => answer.is_error().then_some(FailureKind::Backend),
+        Ok(Output::Authored(result)) => result.is_error.then_some(FailureKind::Declared),
         Err(failure) => Some(failure.kind),
     }
 }
 
-async fn steps(context: &Context<'_>, tool: &Tool, arguments: Value) -> Result<Answer, Failure> {
-    let server = context.server;
-    let catalog = &server.endpoint.catalog;
-    context.surface().check(catalog.position(tool))?;
-    let request = (catalog.request(tool, arguments))
-        .map_err(|error| Failure::new(FailureKind::InvalidInput, error))?;
-    let lent = server.credentials.proof(context).await?;
+async fn steps(
+    context: &Context<'_>,
+    origin: Origin<'_>,
+    tool: &Tool,
+    arguments: Value,
+) -> Result<Output, Failure> {
+    let endpoint = &context.server.endpoint;
+    admit(context, origin, tool)?;
+    let filter = endpoint.filter_of(tool);
+    filter.map_or(Ok(()), |filter| filter::check_open(filter))?;
+    let output = match endpoint.catalog.custom(tool) {
+        None => Output::Answer(send(context, origin.parent, tool, filter, arguments).await?),
+        Some(custom) => {
+            if custom.workload.is_some() {
+                workload::authorize(context, tool).await?;
+            }
+            let input = custom.accept(arguments).map_err(invalid)?;
+            workload::hand_off(context, tool, &input).await?;
+            custom::run(context, origin, tool, custom, input).await?
+        }
+    };
+    Ok(match (output, filter) {
+        (output, None) => output,
+        (Output::Answer(answer), Some(filter)) => {
+            Output::Answer(Box::pin(filter::answer(context, filter, answer)).await?)
+        }
+        (Output::Authored(result), Some(filter)) => {
+            Output::Authored(Box::pin(result.filtered(context, filter)).await?)
+        }
+    })
+}
+
+/// The gates. Whether the caller can name the tool at all has been settled before.
+pub fn admit(context: &Context, origin: Origin, tool: &Tool) -> Result<(), Failure> {
+    let (endpoint, surface) = (&context.server.endpoint, context.surface());
+    let (catalog, position) = (&endpoint.catalog, endpoint.catalog.position(tool));
+    if tool.may_write && (endpoint.read_only || origin.read_only) {
+        let message = "Access denied: this endpoint is read-only";
+        return Err(Failure::new(FailureKind::AccessDenied, message));
+    }
+    if !Policies::passes_own_gate(catalog, tool, &context.caller.identity) {
+        return Err(surface.denial(position));
+    }
+    match origin.skips_policies {
+        true => Ok(()),
+        false => surface.check(position),
+    }
+}
+
+fn invalid(error: impl ToString) -> Failure {
+    Failure::new(FailureKind::InvalidInput, error)
+}
+
+/// Calls the operation of a generated tool, whose answer `filter` will get.
+pub async fn send(
+    context: &Context<'_>,
+    parent: Parent<'_>,
+    tool: &Tool,
+    filter: Option<&Arc<Filter>>,
+    arguments: Value,
+) -> Result<Answer, Failure> {
+    let catalog = &context.server.endpoint.catalog;
+    if let Some(filter) = filter {
+        filter
+            .check_selection(catalog.operation(tool), &arguments)
+            .map_err(invalid)?;
+    }
+    let request = catalog.request(tool, arguments).map_err(invalid)?;
+    let read = |response: Response<Bytes>| {
+        let reading = Reading {
+            max_bytes: context.server.limits.response_bytes,
+            stopped_by: response.extensions().get().map(|StoppedBy(limit)| *limit),
+        };
+        catalog.answer(tool, response, reading)
+    };
+    exchange(context, parent, request, tool.hints.read_only, read).await
+}
+
+/// Sends a request with the plan's credential, and keeps that out of the answer.
+pub async fn exchange(
+    context: &Context<'_>,
+    parent: Parent<'_>,
+    request: BackendRequest,
+    read_only: bool,
+    read: impl FnOnce(Response<Bytes>) -> BackendAnswer,
+) -> Result<Answer, Failure> {
+    let credentials = &context.server.credentials;
+    let lent = credentials.proof(context).await?;
     let proof = lent.as_ref().map(|lent| &lent.proof);
 
     let started = Instant::now();
-    let response = backend::send(context, request, proof, tool.hints.read_only).await;
-    let elapsed = started.elapsed();
-    metrics::backend_time(&server.label, elapsed);
-    (context.backend_time).fetch_max(elapsed.as_millis() as u64 + 1, Ordering::Relaxed);
+    let response = backend::send(context, parent, request, proof, read_only).await;
+    (context.backend_time).fetch_max(started.elapsed().as_millis() as u64 + 1, Ordering::Relaxed);
 
-    let response = response?;
-    let reading = Reading {
-        max_bytes: server.limits.response_bytes,
-        stopped_by: response.extensions().get().map(|StoppedBy(limit)| *limit),
-    };
-    let mut answer = Answer::decode(catalog.answer(tool, response, reading));
+    let mut answer = Answer::decode(read(response?));
+    parent.read(&answer);
     if let Some(lent) = lent {
         lent.redact(&mut answer);
         if answer.status == StatusCode::UNAUTHORIZED {
-            Box::pin(server.credentials.discard(context, &lent)).await;
+            Box::pin(credentials.discard(context, &lent)).await;
         }
     }
     Ok(answer)

@@ -19,6 +19,8 @@ pub struct Routes {
     /// By decoded path.
     paths: HashMap<String, Route>,
     by_id: HashMap<String, Arc<Exposition>>,
+    /// By namespace, and then by `name:version` and by `name`.
+    services: HashMap<(String, String), Route>,
 }
 
 impl Routes {
@@ -30,8 +32,15 @@ impl Routes {
             routes.paths.insert("/mcp".into(), Route::To(only.clone()));
         }
         let mut by_service: HashMap<String, Vec<&Arc<Exposition>>> = HashMap::new();
+        let mut services: HashMap<_, Vec<&Arc<Exposition>>> = HashMap::new();
         for exposition in &expositions {
             let at = &exposition.address;
+            for service in [format!("{}:{}", at.service, at.version), at.service.clone()] {
+                services
+                    .entry((at.namespace.clone(), service))
+                    .or_default()
+                    .push(exposition);
+            }
             for path in [format!("/mcp/{}", at.id), by_name(at)] {
                 (routes.paths.entry(path))
                     .and_modify(|route| *route = Route::Ambiguous)
@@ -46,6 +55,10 @@ impl Routes {
         for (path, candidates) in by_service {
             routes.paths.entry(path).or_insert(latest(&candidates));
         }
+        routes.services = services
+            .into_iter()
+            .map(|(key, all)| (key, latest(&all)))
+            .collect();
         routes
     }
 
@@ -57,6 +70,12 @@ impl Routes {
 
     pub fn by_id(&self, id: &str) -> Option<&Arc<Exposition>> {
         self.by_id.get(id)
+    }
+
+    /// What a custom tool reaches by naming a Service.
+    pub fn of_service(&self, namespace: &str, service: &str) -> Option<&Route> {
+        self.services
+            .get(&(namespace.to_owned(), service.to_owned()))
     }
 
     pub fn len(&self) -> usize {

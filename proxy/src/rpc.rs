@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use bytes::{Buf, Bytes, buf::Chain};
 use rmcp::ErrorData;
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
-use serde_json::value::RawValue;
+use serde_json::{Map, Value, value::RawValue};
 
-use crate::elicitation::InputResponses;
+use crate::notices::Level;
 
 const MAX_ID_BYTES: usize = 1024;
 
@@ -33,7 +33,10 @@ pub struct Params<'a> {
     pub request_id: Option<&'a RawValue>,
     pub notifications: Option<Interests>,
     pub request_state: Option<String>,
-    pub input_responses: Option<InputResponses>,
+    pub input_responses: Option<Map<String, Value>>,
+    #[serde(borrow)]
+    pub capabilities: Option<&'a RawValue>,
+    pub level: Option<Level>,
     #[serde(borrow, rename = "_meta", deserialize_with = "null_as_default")]
     pub meta: Meta<'a>,
 }
@@ -44,6 +47,21 @@ pub struct Meta<'a> {
     pub version: Option<String>,
     #[serde(borrow, rename = "io.modelcontextprotocol/clientCapabilities")]
     pub capabilities: Option<&'a RawValue>,
+    #[serde(rename = "io.modelcontextprotocol/logLevel")]
+    pub log_level: Option<Level>,
+    #[serde(borrow, rename = "progressToken")]
+    pub progress_token: Option<&'a RawValue>,
+    #[serde(borrow, rename = "toolgate/envelope")]
+    pub envelope: Option<&'a RawValue>,
+    /// Whether `execute_code` is to say when each of its calls was made.
+    #[serde(default, rename = "toolgate/timeline")]
+    pub timeline: bool,
+    #[serde(borrow)]
+    pub traceparent: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub tracestate: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub baggage: Option<&'a RawValue>,
 }
 
 /// The filter of `subscriptions/listen`.
@@ -83,7 +101,7 @@ pub struct Malformed<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// `None` for a response, which needs nothing done: the proxy sends no requests.
+    /// `None` for a response.
     pub fn parse(text: &'a [u8]) -> Result<Option<Self>, Malformed<'a>> {
         let invalid = |id, message: &'static str| Malformed {
             id,
@@ -167,6 +185,19 @@ pub fn to_vec(payload: &Payload) -> Vec<u8> {
     [&front.first_ref()[..], front.last_ref(), payload.last_ref()].concat()
 }
 
+/// Structured content keeps the backend's layout. In JSON, a raw line break is only a space.
+pub fn on_one_line(payload: &Payload) -> Vec<u8> {
+    let mut line = to_vec(payload);
+    for byte in &mut line {
+        *byte = if matches!(*byte, b'\n' | b'\r') {
+            b' '
+        } else {
+            *byte
+        };
+    }
+    line
+}
+
 pub fn error(id: Option<&RawValue>, error: &ErrorData) -> Payload {
     #[derive(Serialize)]
     struct Failed<'a> {
@@ -228,7 +259,7 @@ impl Reply {
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 

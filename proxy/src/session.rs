@@ -1,6 +1,7 @@
 //! `Mcp-Session-Id` as a sealed token, so that any replica can answer any request.
 
 use crate::{
+    asking::Capabilities,
     caller::Caller,
     keys::{self, KeyRing},
     revision::Revision,
@@ -14,6 +15,8 @@ pub type SessionId = [u8; 16];
 pub struct Session {
     pub id: SessionId,
     pub revision: Revision,
+    /// Not kept in the token: with sessions, a client is asked for input only on standard input.
+    pub capabilities: Capabilities,
 }
 
 impl Session {
@@ -21,6 +24,7 @@ impl Session {
         Self {
             id: keys::random(),
             revision,
+            capabilities: Capabilities::default(),
         }
     }
 
@@ -34,7 +38,11 @@ impl Session {
         let plain = ring.open(&purpose(exposition, caller), token)?;
         let (&id, revision) = plain.split_first_chunk()?;
         let revision = Revision::find(revision)?;
-        Some(Self { id, revision })
+        Some(Self {
+            id,
+            revision,
+            capabilities: Capabilities::default(),
+        })
     }
 }
 

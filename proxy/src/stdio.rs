@@ -13,6 +13,7 @@ use crate::{
     Gateway,
     context::Context,
     dispatch::{self, Outcome},
+    link::{Link, Outbox, Responses},
     revision::Revision,
     rpc::{self, Payload, Request},
     session::Session,
@@ -34,6 +35,7 @@ pub async fn serve_stdio(gateway: Arc<Gateway>, exposition_id: String) -> io::Re
         gateway,
         exposition_id,
         session: watch::Sender::new(Session::new(Revision::March2025)),
+        responses: Arc::default(),
         output,
     };
     connection.serve(incoming).await;
@@ -47,6 +49,7 @@ struct Connection {
     exposition_id: String,
     /// Its id never changes, so that a request can be cancelled with or without `initialize`.
     session: watch::Sender<Session>,
+    responses: Arc<Responses>,
     output: mpsc::Sender<Payload>,
 }
 
@@ -92,19 +95,29 @@ impl Connection {
             return;
         };
         let session = *self.session.borrow();
+        let (link, outbox) = Link::new(Some(self.responses.clone()));
         let context = Context::new(
             &self.gateway,
             server,
             &server.tokenless,
             Some(session),
             None,
+            &link,
         );
-        let subscription = match dispatch::respond(&context, &line).await {
-            Outcome::Accepted | Outcome::Cancelled => return,
+        let subscription = match self
+            .forwarding(outbox, dispatch::respond(&context, &line))
+            .await
+        {
+            Outcome::Accepted => return self.responses.deliver(&line),
+            Outcome::Cancelled => return,
             Outcome::Answer(_, answer) => return self.send(answer).await,
             Outcome::Initialized(agreed, answer) => {
-                self.session
-                    .send_modify(|session| session.revision = agreed.revision);
+                self.session.send_modify(|session| {
+                    *session = Session {
+                        id: session.id,
+                        ..agreed
+                    }
+                });
                 self.send(answer).await;
                 let Ok(subscription) = Subscription::of_session(&context) else {
                     return;
@@ -128,6 +141,22 @@ impl Connection {
                 }
             }
         }
+    }
+
+    /// Runs `work`, and sends on what it has to say before its answer.
+    async fn forwarding(&self, mut outbox: Outbox, work: impl Future<Output = Outcome>) -> Outcome {
+        let mut work = std::pin::pin!(work);
+        let outcome = loop {
+            tokio::select! {
+                biased;
+                outcome = &mut work => break outcome,
+                Some(message) = outbox.recv() => self.send(message).await,
+            }
+        };
+        while let Ok(message) = outbox.try_recv() {
+            self.send(message).await;
+        }
+        outcome
     }
 
     async fn relay(&self, mut subscription: Subscription) {
@@ -171,15 +200,7 @@ async fn read(lines: mpsc::Sender<Result<Vec<u8>, ErrorData>>, limit: usize) -> 
 async fn write(mut outgoing: mpsc::Receiver<Payload>) -> io::Result<()> {
     let mut output = tokio::io::stdout();
     while let Some(message) = outgoing.recv().await {
-        let mut line = rpc::to_vec(&message);
-        // Structured content keeps the backend's layout. In JSON a raw line break is only a space.
-        for byte in &mut line {
-            *byte = if matches!(*byte, b'\n' | b'\r') {
-                b' '
-            } else {
-                *byte
-            };
-        }
+        let mut line = rpc::on_one_line(&message);
         line.push(b'\n');
         output.write_all(&line).await?;
         output.flush().await?;

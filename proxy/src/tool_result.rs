@@ -3,12 +3,16 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{StatusCode, header::WWW_AUTHENTICATE};
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Map, Value, json};
+use toolgate_catalog::Tool;
 
 use crate::{
     answer::{Answer, Body, Text},
+    custom::Authored,
     exposition::Server,
     failure::{Failure, FailureKind},
+    filter,
+    pipeline::Output,
     revision::Revision,
     rpc::{self, Reply},
 };
@@ -18,16 +22,28 @@ const MAX_ERROR_BYTES: usize = 16 * 1024;
 
 pub struct ToolResult {
     /// The first item is the result; any others are notes about it.
-    content: Vec<Body>,
+    content: Vec<Item>,
     structured: Option<Text>,
+    pub meta: Map<String, Value>,
     pub failure: Option<FailureKind>,
+}
+
+enum Item {
+    Body(Body),
+    /// As a handler wrote it.
+    Block(Value),
 }
 
 impl ToolResult {
     pub fn text(text: String) -> Self {
+        Self::of_body(Body::Text(text.into()))
+    }
+
+    fn of_body(body: Body) -> Self {
         Self {
-            content: vec![Body::Text(text.into())],
+            content: vec![Item::Body(body)],
             structured: None,
+            meta: Map::new(),
             failure: None,
         }
     }
@@ -41,17 +57,51 @@ impl ToolResult {
 
     /// Adds a text item after the result.
     pub fn note(&mut self, text: String) {
-        self.content.push(Body::Text(text.into()));
+        self.content.push(Item::Body(Body::Text(text.into())));
     }
 
-    pub fn of_answer(server: &Server, answer: Answer) -> Self {
+    pub fn of(server: &Server, tool: &Tool, outcome: Result<Output, Failure>) -> Self {
+        match outcome {
+            Ok(Output::Answer(answer)) => {
+                Self::of_answer(server, answer, server.endpoint.is_structured(tool))
+            }
+            Ok(Output::Authored(result)) => Self::of_authored(server, *result),
+            Err(failure) => failure.into(),
+        }
+    }
+
+    fn of_authored(server: &Server, result: Authored) -> Self {
+        let structured = result.structured_content.map(|value| value.to_string());
+        let texts = result
+            .content
+            .iter()
+            .filter_map(|item| item["text"].as_str());
+        if let Some(message) = too_long(server, texts.chain(structured.as_deref()), "") {
+            return Self::error(FailureKind::OutputTooLarge, message);
+        }
+        Self {
+            content: result.content.into_iter().map(Item::Block).collect(),
+            structured: structured.map(Text::from),
+            meta: result.meta,
+            failure: result.is_error.then_some(FailureKind::Declared),
+        }
+    }
+
+    fn of_answer(server: &Server, answer: Answer, structured: bool) -> Self {
         let shown = server.endpoint.response_headers.for_model(&answer.headers);
         let mut result = if answer.is_error() {
             Self::error(FailureKind::Backend, failure_text(server, &answer))
-        } else if let Some(message) = too_long(server, &answer) {
+        } else if let Body::Text(text) = &answer.body
+            && server.direct_result_chars.is_some()
+            && let Some(message) = too_long(
+                server,
+                [text.as_str()],
+                &format!(" ({})", answer.status_line()),
+            )
+        {
             Self::error(FailureKind::OutputTooLarge, message)
         } else {
-            Self::of_success(answer, server.endpoint.structured_output)
+            Self::of_success(answer, structured)
         };
         if !shown.is_empty() {
             let lines = (shown.iter()).map(|(name, value)| {
@@ -63,7 +113,7 @@ impl ToolResult {
     }
 
     fn of_success(answer: Answer, structured: bool) -> Self {
-        let structured = structured.then(|| as_object(&answer.body));
+        let structured = structured.then(|| as_object(&answer));
         let body = match answer.body {
             // An empty text tells a model nothing, and some clients refuse it.
             Body::Text(ref text) if text.as_str().is_empty() => {
@@ -72,9 +122,8 @@ impl ToolResult {
             body => body,
         };
         let mut result = Self {
-            content: vec![body],
             structured,
-            failure: None,
+            ..Self::of_body(body)
         };
         if answer.status.is_redirection() {
             result.note(format!(
@@ -85,10 +134,13 @@ impl ToolResult {
         result
     }
 
-    pub fn write(&self, reply: &mut Reply, revision: Revision) {
+    pub fn write(self, reply: &mut Reply, revision: Revision) {
         let out = reply.raw("content");
-        for (position, item) in self.content.iter().enumerate() {
-            out.push(if position == 0 { b'[' } else { b',' });
+        out.push(b'[');
+        for (position, item) in self.content.into_iter().enumerate() {
+            if position > 0 {
+                out.push(b',');
+            }
             write_item(out, item, revision);
         }
         out.push(b']');
@@ -134,32 +186,34 @@ fn failure_text(server: &Server, answer: &Answer) -> String {
     }
 }
 
-fn too_long(server: &Server, answer: &Answer) -> Option<String> {
-    let (limit, Body::Text(text)) = (server.direct_result_chars?, &answer.body) else {
-        return None;
-    };
-    let chars = text.as_str().encode_utf16().count();
+fn too_long<'a>(
+    server: &Server,
+    texts: impl IntoIterator<Item = &'a str>,
+    status: &str,
+) -> Option<String> {
+    let limit = server.direct_result_chars?;
+    let chars = texts.into_iter().flat_map(str::encode_utf16).count();
     let select = match server.endpoint.has_code_mode() {
         true => ", or select the fields that you need with execute_code",
         false => "",
     };
     (chars > limit).then(|| {
+        server.meters.hit(crate::metrics::Limit::ResultSize);
         format!(
-            "The call succeeded ({}), but its answer has {chars} characters, over the {limit} \
-             characters budget. Narrow the call with its filter or paging arguments{select}.",
-            answer.status_line()
+            "The call succeeded{status}, but its answer has {chars} characters, over the {limit} \
+             characters budget. Narrow the call with its filter or paging arguments{select}."
         )
     })
 }
 
 /// The body as the JSON object that `structuredContent` must be, with its digits untouched.
-fn as_object(body: &Body) -> Text {
-    let text = match body {
+fn as_object(answer: &Answer) -> Text {
+    let text = match &answer.body {
         Body::Text(text) if !text.as_str().is_empty() => text,
         _ => return "{}".to_owned().into(),
     };
     let json = text.as_str();
-    if serde_json::from_str::<IgnoredAny>(json).is_err() {
+    if filter::is_toon(answer) || serde_json::from_str::<IgnoredAny>(json).is_err() {
         json!({"result": json}).to_string().into()
     } else if json.trim_start().starts_with('{') {
         text.clone()
@@ -168,27 +222,32 @@ fn as_object(body: &Body) -> Text {
     }
 }
 
-fn write_item(out: &mut Vec<u8>, item: &Body, revision: Revision) {
-    let (media_type, data) = match item {
-        Body::Text(text) => {
+fn write_item(out: &mut Vec<u8>, item: Item, revision: Revision) {
+    let mut block = match item {
+        Item::Body(Body::Text(text)) => {
             out.extend_from_slice(br#"{"type":"text","text":"#);
             json_escape_simd::escape_into(text.as_str(), out);
             return out.push(b'}');
         }
-        Body::Binary { media_type, bytes } => (media_type.as_str(), BASE64_STANDARD.encode(bytes)),
+        Item::Body(Body::Binary { media_type, bytes }) => {
+            file(&media_type, BASE64_STANDARD.encode(bytes))
+        }
+        Item::Block(block) => block,
     };
+    revision.adapt(&mut block);
+    rpc::write(out, &block);
+}
+
+fn file(media_type: &str, data: String) -> Value {
     // Model providers refuse a whole conversation over an image of another type.
     let kind = match media_type {
-        "image/png" | "image/jpeg" | "image/gif" | "image/webp" => Some("image"),
-        _ if media_type.starts_with("audio/") && revision >= Revision::March2025 => Some("audio"),
-        _ => None,
+        "image/png" | "image/jpeg" | "image/gif" | "image/webp" => "image",
+        _ if media_type.starts_with("audio/") => "audio",
+        _ => {
+            let resource =
+                json!({"uri": "toolgate://answer", "mimeType": media_type, "blob": data});
+            return json!({"type": "resource", "resource": resource});
+        }
     };
-    let item = match kind {
-        Some(kind) => json!({"type": kind, "mimeType": media_type, "data": data}),
-        None => json!({
-            "type": "resource",
-            "resource": {"uri": "toolgate://answer", "mimeType": media_type, "blob": data},
-        }),
-    };
-    rpc::write(out, &item);
+    json!({"type": kind, "mimeType": media_type, "data": data})
 }

@@ -46,7 +46,7 @@ impl Operation {
     /// takes access away matches this too, so that a new namesake never opens an operation.
     pub fn bare_name(&self) -> &str {
         match self.route {
-            Wire::Http(_) => &self.name,
+            Wire::Http(_) | Wire::Custom => &self.name,
             _ => self.name.rsplit('.').next().unwrap_or_default(),
         }
     }
@@ -62,6 +62,20 @@ pub struct Hints {
     pub read_only: bool,
     pub destructive: bool,
     pub idempotent: bool,
+}
+
+impl Hints {
+    pub(crate) const READ: Self = Self {
+        read_only: true,
+        destructive: false,
+        idempotent: true,
+    };
+    /// What must be assumed of a tool of which nothing is known.
+    pub(crate) const WRITE: Self = Self {
+        read_only: false,
+        destructive: true,
+        idempotent: false,
+    };
 }
 
 /// An operation that could not become a tool.

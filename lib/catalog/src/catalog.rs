@@ -1,6 +1,7 @@
 //! The tools that one plan offers of one API.
 
 mod budgets;
+mod extend;
 mod names;
 mod selection;
 #[cfg(test)]
@@ -15,54 +16,97 @@ use toolgate_crds::{ConfigurationPlanSpec, SchemaDialect};
 
 use self::budgets::Budgets;
 use crate::{
-    Api, ArgumentError, BackendAnswer, BackendRequest, BundledService, Hints, Operation, Reading,
-    Schema, arguments, schema, text,
+    Api, ArgumentError, BackendAnswer, BackendRequest, BundledService, Filter, Filters, Hints,
+    Operation, Reading, Schema, arguments, custom::Custom, schema, text,
 };
 
+pub(crate) use names::name_mark;
 pub(crate) use selection::matches;
 
 const TITLE_BYTES: usize = 120;
 
-#[derive(Debug)]
 pub struct Catalog {
     api: Arc<Api>,
+    /// Those that are offered, and then those that only custom tools can reach.
     tools: Vec<Tool>,
-    /// Positions in `tools`, by name and by every other spelling that still resolves.
+    offered: usize,
+    /// Positions in `tools`, by every spelling. A custom tool wins over a generated namesake.
     positions: HashMap<String, usize>,
+    /// By position, what output filters leave of answers.
+    filtered: HashMap<usize, Option<Schema>>,
     dialect: SchemaDialect,
     budgets: Budgets,
 }
 
-#[derive(Debug)]
 pub struct Tool {
     pub name: String,
     /// The operation's, as the plan corrects them.
     pub hints: Hints,
-    operation: usize,
+    /// Whether `readOnly` forbids it. A custom tool is judged by each call that it makes.
+    pub may_write: bool,
+    is_offered: bool,
+    /// Spellings that are not listed and still resolve.
+    aliases: Vec<String>,
+    source: Source,
+}
+
+enum Source {
+    Operation(usize),
+    Custom(Box<Custom>),
+}
+
+impl Tool {
+    fn spellings(&self) -> impl Iterator<Item = &str> {
+        [&self.name]
+            .into_iter()
+            .chain(&self.aliases)
+            .map(String::as_str)
+    }
 }
 
 impl Catalog {
+    /// The generated tools alone.
     pub fn new(api: Arc<Api>, service: &BundledService, plan: &ConfigurationPlanSpec) -> Self {
-        let (mut tools, mut positions) = (Vec::new(), HashMap::new());
+        let mut tools = Vec::new();
         let scope = selection::scope(&api.operations, service);
         let names = names::assign(&api.operations, scope, plan);
         for (position, (operation, names)) in api.operations.iter().zip(names).enumerate() {
+            if !selection::is_imported(operation, scope, service) {
+                continue;
+            }
             let hints = selection::hints(operation, plan);
-            if selection::is_selected(operation, hints, scope, service, plan) {
-                let spellings = names.aliases.into_iter().chain([names.listed.clone()]);
-                positions.extend(spellings.map(|spelling| (spelling, tools.len())));
-                tools.push(Tool {
-                    name: names.listed,
-                    hints,
-                    operation: position,
-                });
+            // A hint is advice to clients: it can take an operation out of a read-only plan, but a
+            // pattern that matches too much must not let a write in.
+            let may_write = !(operation.hints.read_only && hints.read_only);
+            tools.push(Tool {
+                name: names.listed,
+                hints,
+                may_write,
+                is_offered: selection::is_selected(operation, scope, plan)
+                    && !(plan.read_only && may_write),
+                aliases: names.aliases,
+                source: Source::Operation(position),
+            });
+        }
+        Self::arranged(api, tools, plan)
+    }
+
+    fn arranged(api: Arc<Api>, mut tools: Vec<Tool>, plan: &ConfigurationPlanSpec) -> Self {
+        tools.sort_by_key(|tool| !tool.is_offered);
+        let offered = tools.partition_point(|tool| tool.is_offered);
+        let mut positions = HashMap::new();
+        for (position, tool) in tools.iter().enumerate() {
+            for spelling in tool.spellings() {
+                positions.entry(spelling.to_owned()).or_insert(position);
             }
         }
         Self {
-            budgets: Budgets::new(tools.len(), plan.schema_dialect),
+            budgets: Budgets::new(offered, plan.schema_dialect),
             api,
             tools,
+            offered,
             positions,
+            filtered: HashMap::new(),
             dialect: plan.schema_dialect,
         }
     }
@@ -71,25 +115,55 @@ impl Catalog {
         &self.api
     }
 
+    /// The tools that the plan offers.
     pub fn tools(&self) -> &[Tool] {
+        &self.tools[..self.offered]
+    }
+
+    /// [`Self::tools`], and then those that only custom tools can reach.
+    pub fn all(&self) -> &[Tool] {
         &self.tools
     }
 
-    /// Finds a tool by its name, or by reShapr's spelling of it.
+    /// Finds an offered tool by its name, or by reShapr's spelling of it.
     pub fn find(&self, name: &str) -> Option<&Tool> {
+        self.reach(name).filter(|tool| tool.is_offered)
+    }
+
+    /// Finds a tool whether or not it is offered.
+    pub fn reach(&self, name: &str) -> Option<&Tool> {
         self.positions
             .get(name)
             .map(|position| &self.tools[*position])
     }
 
-    /// Every name that finds a tool, with the tool's position.
+    /// Every name of every tool, with the tool's position.
     pub(crate) fn spellings(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.positions
-            .iter()
-            .map(|(name, position)| (name.as_str(), *position))
+        (self.tools.iter().zip(0..))
+            .flat_map(|(tool, at)| tool.spellings().map(move |name| (name, at)))
     }
 
-    /// Where one of this catalog's tools stands in [`Self::tools`].
+    pub fn custom<'a>(&self, tool: &'a Tool) -> Option<&'a Custom> {
+        match &tool.source {
+            Source::Operation(_) => None,
+            Source::Custom(custom) => Some(custom),
+        }
+    }
+
+    /// The custom tools, offered or not.
+    pub fn customs(&self) -> impl Iterator<Item = (&Tool, &Custom)> {
+        self.tools
+            .iter()
+            .filter_map(|tool| Some((tool, self.custom(tool)?)))
+    }
+
+    /// The operation that a declarative tool stands in for.
+    pub fn replaced_by(&self, tool: &Tool) -> Option<&Tool> {
+        let custom = self.custom(tool).filter(|custom| custom.code().is_none())?;
+        Some(&self.tools[custom.targets().first()?.position?])
+    }
+
+    /// Where one of this catalog's tools stands in [`Self::all`].
     pub fn position(&self, tool: &Tool) -> usize {
         self.tools
             .element_offset(tool)
@@ -109,8 +183,39 @@ impl Catalog {
         }
     }
 
-    pub fn operation(&self, tool: &Tool) -> &Operation {
-        &self.api.operations[tool.operation]
+    pub fn operation<'a>(&'a self, tool: &'a Tool) -> &'a Operation {
+        match &tool.source {
+            Source::Operation(position) => &self.api.operations[*position],
+            Source::Custom(custom) => &custom.operation,
+        }
+    }
+
+    /// The schema of a successful answer, where one is declared.
+    pub fn output<'a>(&'a self, tool: &'a Tool) -> Option<&'a Schema> {
+        if let Some(filtered) = self.filtered.get(&self.position(tool)) {
+            return filtered.as_ref();
+        }
+        let replaced = || self.operation(self.replaced_by(tool)?).output.as_ref();
+        self.operation(tool).output.as_ref().or_else(replaced)
+    }
+
+    /// A declarative tool with no filter of its own gets its target's, so as to leak nothing.
+    pub(crate) fn filter_of<'a>(
+        &self,
+        filters: &'a Filters,
+        tool: &Tool,
+    ) -> Option<&'a Arc<Filter>> {
+        let of = |tool| filters.of(self.position(tool));
+        of(tool).or_else(|| of(self.replaced_by(tool)?))
+    }
+
+    pub(crate) fn describe_filtered(&mut self, filters: &Filters) {
+        let filtered = self.tools.iter().zip(0..).filter_map(|(tool, position)| {
+            let filter = self.filter_of(filters, tool)?;
+            let output = filter.output(&self.api.definitions, self.output(tool).map(Schema::parse));
+            Some((position, output.as_ref().map(Schema::new)))
+        });
+        self.filtered = filtered.collect();
     }
 
     /// The summary, or else the operation's name.
@@ -130,6 +235,9 @@ impl Catalog {
             .into_iter()
             .find(|text| !text.is_empty())
             .unwrap_or(&operation.name);
+        if self.custom(tool).is_some() {
+            return prose.clone();
+        }
         let prefix = if operation.deprecated {
             "Deprecated. "
         } else {
@@ -141,8 +249,12 @@ impl Catalog {
         )
     }
 
-    /// What clients are shown: an object schema that stands alone, in the plan's dialect.
+    /// What clients are shown: an object schema that stands alone, in the plan's dialect or
+    /// as its author wrote it.
     pub fn input_schema(&self, tool: &Tool) -> Value {
+        if let Some(custom) = self.custom(tool) {
+            return custom.input.schema.clone();
+        }
         let (definitions, input) = (&self.api.definitions, self.operation(tool).input.parse());
         Value::Object(match self.dialect {
             SchemaDialect::Portable => schema::portable(definitions, &input, self.budgets.input),
@@ -153,7 +265,7 @@ impl Catalog {
     /// An object schema that any object passes. It describes an answer that is not an object as
     /// the property `result`.
     pub fn output_schema(&self, tool: &Tool) -> Value {
-        let output = self.operation(tool).output.as_ref().map(Schema::parse);
+        let output = self.output(tool).map(Schema::parse);
         schema::loose(&self.api.definitions, output.as_ref()).into()
     }
 

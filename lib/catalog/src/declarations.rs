@@ -46,7 +46,7 @@ impl Declarations {
     pub fn new(catalog: &Catalog) -> Self {
         let mut reader = Reader::new(&catalog.api().definitions);
         let shapes: Vec<_> = (catalog.tools().iter())
-            .map(|tool| reader.operation(&tool.name, catalog.operation(tool)))
+            .map(|tool| reader.operation(&tool.name, catalog.operation(tool), catalog.output(tool)))
             .collect();
         let (mut named, names) = reader.finish();
         tidy::break_cycles(&mut named);

@@ -20,6 +20,7 @@ use crate::{BackendRequest, Format, ReadSettings};
 
 pub(crate) use index::{Index, Span};
 pub(crate) use references::is_reference;
+pub(crate) use yaml::to_json as yaml_to_json;
 
 /// The most bytes in one document, as read and after YAML aliases are expanded.
 pub const MAX_DOCUMENT_BYTES: usize = 64 << 20;

@@ -1,6 +1,7 @@
 //! A bundle, compiled. The operator, the proxy and `validate` all judge a bundle by this.
 
 mod credentials;
+mod gate;
 mod headers;
 mod policy;
 
@@ -10,9 +11,14 @@ use serde_json::{Value, json};
 use toolgate_crds::{ConfigurationPlanSpec, ToolExposureMode};
 use url::Url;
 
-use crate::{Api, Bundle, Catalog, Format, Tool, grpc};
+use crate::{
+    Api, ArtifactError, Artifacts, Bundle, Catalog, Custom, Deciders, Filter, Filters, Format,
+    Target, Tool, custom, filter, grpc,
+};
+pub(crate) use gate::Gate;
+pub use gate::Identity;
 pub use headers::{RequestHeaders, ResponseHeaders};
-pub use policy::{Identity, Policies};
+pub use policy::Policies;
 
 /// Where Code Mode is on, these hide native tools of the same names from clients.
 pub const CODE_MODE_TOOLS: [&str; 3] = ["search_tools", "get_api_types", "execute_code"];
@@ -25,13 +31,33 @@ pub enum Reach {
     Local,
 }
 
-/// A fault in a ConfigurationPlan.
+/// A fault in a ConfigurationPlan, or in one of its artifacts.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{field}: {cause}")]
+#[error("{}{field}: {cause}", .artifact.as_ref().map_or(String::new(), |(kind, name)| format!("{kind} {name}: ")))]
 pub struct EndpointError {
+    /// The kind and name of the artifact that has to change, if it is not the plan.
+    pub artifact: Option<(&'static str, String)>,
     /// A path such as `spec.backendEndpoint`.
-    pub field: &'static str,
+    pub field: String,
     pub cause: String,
+}
+
+impl From<ArtifactError> for EndpointError {
+    fn from(error: ArtifactError) -> Self {
+        Self {
+            artifact: Some((error.kind, error.name)),
+            field: error.field,
+            cause: error.cause,
+        }
+    }
+}
+
+impl Artifacts {
+    /// Finds the faults that artifacts have whatever the plan and the description say.
+    pub fn check(&self) -> Result<(), ArtifactError> {
+        custom::compile(self)?;
+        filter::check(self)
+    }
 }
 
 pub struct Endpoint {
@@ -43,6 +69,11 @@ pub struct Endpoint {
     pub request_headers: RequestHeaders,
     pub response_headers: ResponseHeaders,
     pub policies: Policies,
+    pub filters: Filters,
+    pub deciders: Option<Deciders>,
+    pub read_only: bool,
+    /// Whether its callers may use a backend's credential: they are known, or the plan says so.
+    pub may_lend: bool,
 }
 
 impl Endpoint {
@@ -50,10 +81,17 @@ impl Endpoint {
         let plan = &bundle.plan;
         credentials::check(bundle, reach)?;
         let (backend, request_headers, response_headers) = wiring(plan, api.format)?;
-        let catalog = Catalog::new(api, &bundle.service, plan);
+        let mut catalog =
+            Catalog::new(api, &bundle.service, plan).with_custom_tools(&bundle.artifacts, plan)?;
+        let filters = Filters::new(&bundle.artifacts, &catalog)?;
+        catalog.describe_filtered(&filters);
         Ok(Self {
             policies: Policies::new(&plan.tool_policies, &catalog)
                 .map_err(fault("spec.toolPolicies"))?,
+            filters,
+            deciders: Deciders::of(bundle).map_err(fault("spec.workload"))?,
+            read_only: plan.read_only,
+            may_lend: credentials::may_lend(bundle, reach),
             mode: plan.tool_exposure_mode,
             structured_output: plan.structured_output,
             backend,
@@ -66,8 +104,52 @@ impl Endpoint {
     /// Finds the faults that a plan has whatever the other resources say.
     pub fn check(plan: &ConfigurationPlanSpec) -> Result<(), EndpointError> {
         Policies::gates(&plan.tool_policies).map_err(fault("spec.toolPolicies"))?;
+        plan.workload
+            .as_ref()
+            .map(Deciders::new)
+            .transpose()
+            .map_err(fault("spec.workload"))?;
         // Any address will do for gRPC that does for another format.
         wiring(plan, Format::Grpc).map(drop)
+    }
+
+    /// Every scope that some policy or offered tool asks for.
+    pub fn scopes(&self) -> impl Iterator<Item = &String> {
+        self.policies.scopes(&self.catalog)
+    }
+
+    /// What custom tools declare of other Services: the tool, its definition and its target.
+    pub fn foreign_tools(&self) -> impl Iterator<Item = (&Tool, &Custom, &Target)> {
+        self.catalog.customs().flat_map(|(tool, custom)| {
+            let foreign = custom
+                .targets()
+                .iter()
+                .filter(|target| target.service.is_some());
+            foreign.map(move |target| (tool, custom, target))
+        })
+    }
+
+    /// The tool that another Service's custom tool gets by this name.
+    pub fn reach(&self, name: &str) -> Option<&Tool> {
+        self.catalog.reach(name)
+    }
+
+    pub fn can_reach(&self, name: &str) -> bool {
+        self.reach(name).is_some()
+    }
+
+    pub fn filter_of(&self, tool: &Tool) -> Option<&Arc<Filter>> {
+        self.catalog.filter_of(&self.filters, tool)
+    }
+
+    /// Whether a tool's answers come as structured content too. A handler decides that itself.
+    pub fn is_structured(&self, tool: &Tool) -> bool {
+        match self.catalog.custom(tool) {
+            Some(custom) => {
+                custom.output.is_some() || self.structured_output && !custom.is_handler()
+            }
+            None => self.structured_output,
+        }
     }
 
     pub fn has_code_mode(&self) -> bool {
@@ -93,7 +175,11 @@ impl Endpoint {
             "description": catalog.description(tool),
         });
         definition["inputSchema"] = catalog.input_schema(tool);
-        if self.structured_output {
+        let custom = catalog.custom(tool);
+        let written = custom.and_then(|custom| custom.output.as_ref());
+        if let Some(output) = written.filter(|_| self.filter_of(tool).is_none()) {
+            definition["outputSchema"] = output.schema.clone();
+        } else if self.is_structured(tool) {
             definition["outputSchema"] = catalog.output_schema(tool);
         }
         definition["annotations"] = json!({
@@ -101,12 +187,19 @@ impl Endpoint {
             "destructiveHint": hints.destructive,
             "idempotentHint": hints.idempotent,
         });
+        if let Some(custom) = custom {
+            custom.describe(&mut definition);
+        }
         definition
     }
 }
 
 fn fault(field: &'static str) -> impl Fn(String) -> EndpointError {
-    move |cause| EndpointError { field, cause }
+    move |cause| EndpointError {
+        artifact: None,
+        field: field.into(),
+        cause,
+    }
 }
 
 fn wiring(
@@ -125,7 +218,7 @@ fn wiring(
 }
 
 /// No cause repeats the URL, which may hold a credential.
-fn web_url(text: &str) -> Result<Url, String> {
+pub(crate) fn web_url(text: &str) -> Result<Url, String> {
     let expected = "give an http or https URL, such as https://api.example.com/v1";
     let url = Url::parse(text).map_err(|error| format!("{error}; {expected}"))?;
     if !matches!(url.scheme(), "http" | "https") {

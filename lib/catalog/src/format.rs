@@ -85,13 +85,15 @@ pub(crate) enum Wire {
     Http(Box<Route>),
     GraphQl(graphql::Call),
     Grpc(grpc::Call),
+    /// A custom tool, which sends nothing by itself.
+    Custom,
 }
 
 impl Wire {
     /// Rewrites what the format takes beside the spelling that the input schema shows.
     pub fn adapt(&self, arguments: &mut Object) {
         match self {
-            Self::Http(_) => {}
+            Self::Http(_) | Self::Custom => {}
             Self::GraphQl(call) => call.adapt(arguments),
             Self::Grpc(call) => call.adapt(arguments),
         }
@@ -102,12 +104,13 @@ impl Wire {
             Self::Http(route) => route.request(arguments),
             Self::GraphQl(call) => call.request(arguments),
             Self::Grpc(call) => call.request(arguments),
+            Self::Custom => unreachable!("a custom tool is run, not sent"),
         }
     }
 
     pub fn answer(&self, response: Response<Bytes>, reading: Reading) -> BackendAnswer {
         match self {
-            Self::Http(_) => response.into(),
+            Self::Http(_) | Self::Custom => response.into(),
             Self::GraphQl(_) => graphql::answer(response),
             Self::Grpc(call) => call.answer(response, reading),
         }

@@ -21,6 +21,7 @@ use prost_reflect::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::answer::status;
 pub(crate) use self::call::Call;
 use self::schemas::Schemas;
 use crate::{
@@ -71,11 +72,16 @@ pub(crate) fn compile(stored: Stored) -> Result<Api, String> {
     let descriptors = (BASE64_STANDARD.decode(&stored.descriptors)).map_err(|e| e.to_string())?;
     let pool = DescriptorPool::decode(&descriptors[..]).map_err(|e| e.to_string())?;
     editions::check(&pool)?;
-    let mut methods = Vec::new();
-    for name in &stored.services {
-        let service = pool.get_service_by_name(name);
-        let service = service.ok_or_else(|| format!("the service {name} is not described"))?;
-        methods.extend(service.methods());
+    let (mut methods, mut skipped) = (Vec::new(), Vec::new());
+    for name in stored.services {
+        match pool.get_service_by_name(&name) {
+            Some(service) => methods.extend(service.methods()),
+            // Servers often list their health service without having its file.
+            None => skipped.push(Skipped {
+                operation: name,
+                reason: "reflection lists this service, but does not describe it".into(),
+            }),
+        }
     }
     let first = methods
         .first()
@@ -84,6 +90,7 @@ pub(crate) fn compile(stored: Stored) -> Result<Api, String> {
         format: Format::Grpc,
         version: version(first.parent_service().package_name()),
         server: stored.server,
+        skipped,
         ..Api::default()
     };
     let (mut schemas, mut written) = (Schemas::new(&pool), Written::default());

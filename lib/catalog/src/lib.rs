@@ -4,9 +4,11 @@ mod api;
 mod arguments;
 mod bundle;
 mod catalog;
+mod custom;
 mod declarations;
 mod description;
 mod endpoint;
+mod filter;
 mod format;
 mod graphql;
 mod grpc;
@@ -19,6 +21,7 @@ mod sniff;
 #[cfg(test)]
 mod testing;
 mod text;
+mod workload;
 
 pub use api::{Api, Definitions, Hints, Operation, Schema, Skipped};
 pub use arguments::ArgumentError;
@@ -27,15 +30,16 @@ pub use bundle::{
     CredentialError, Proof, resource_id,
 };
 pub use catalog::{Catalog, Tool};
+pub use custom::{Body, Code, Contract, Custom, Target};
 pub use declarations::{Declarations, UnknownTypes};
 pub use description::{Description, DescriptionError, LoadError, Loader, MAX_DOCUMENT_BYTES};
-pub use endpoint::{CODE_MODE_TOOLS, Endpoint, EndpointError, Identity, Reach};
+pub use endpoint::RequestHeaders;
+pub use endpoint::{CODE_MODE_TOOLS, Endpoint, EndpointError, Identity, Policies, Reach};
+pub use filter::{Filter, FilterError, Filters};
 pub use format::{BackendAnswer, Format, ReadSettings, Reading, Transport};
-pub use grpc::address as grpc_address;
+pub use grpc::{address as grpc_address, status as grpc_status};
 pub use request::BackendRequest;
-pub use resolve::{
-    Data, Described, Descriptions, Namespace, POOL_SECRET_TYPE, Problem, Reason, ResolvedPlan,
-    Resolver, Resources, Source, generated_key, requested_organization, service_name,
-    service_version,
-};
+pub use resolve::*;
 pub use search::{SearchIndex, summary::summary};
+pub use text::nearest;
+pub use workload::Deciders;

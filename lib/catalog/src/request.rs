@@ -13,8 +13,8 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 
 pub(crate) use body::{Body, Encoding, Field, Files, Source};
 pub(crate) use file::schema as file_schema;
-pub(crate) use style::{Format, Style, scalar as scalar_text};
-pub(crate) use template::Template;
+pub(crate) use style::{Format, Style, component, literal, scalar as scalar_text};
+pub(crate) use template::{Template, climbs};
 
 use crate::{ArgumentError, Transport, schema::Object};
 

@@ -8,6 +8,7 @@ use http::{
     header::{ACCEPT_ENCODING, LOCATION, USER_AGENT},
 };
 use http_body_util::Full;
+use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy,
@@ -69,6 +70,12 @@ impl Client {
         request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
         let response = self.pool.request(request.map(Full::new)).await?;
         body::read(response, max_bytes).await
+    }
+
+    /// Sends a request as [`Self::send`] does, and leaves its body to be read as it arrives.
+    pub async fn open(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, Error> {
+        request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
+        Ok(self.pool.request(request.map(Full::new)).await?)
     }
 
     pub(crate) fn request_http2(&self, mut request: Request<Bytes>) -> legacy::ResponseFuture {

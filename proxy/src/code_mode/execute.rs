@@ -1,8 +1,5 @@
 //! `execute_code`: runs a script whose calls re-enter the pipeline.
 
-mod journal;
-mod tools;
-
 use std::time::Duration;
 
 use rmcp::ErrorData;
@@ -10,8 +7,16 @@ use serde_json::{Value, json};
 use toolgate_catalog::Tool;
 use toolgate_sandbox::{Failure, Run};
 
-use crate::{Limits, context::Context, failure::FailureKind, metrics, tool_result::ToolResult};
-use tools::Tools;
+use crate::{
+    Limits,
+    call::{Called, ToolRequest},
+    context::Context,
+    custom,
+    failure::FailureKind,
+    pipeline::Origin,
+    script::{self, Author, Budget, Host, Tree},
+    tool_result::ToolResult,
+};
 
 pub fn definition(tools: &[&Tool], limits: &Limits) -> Value {
     let read_only = tools.iter().all(|tool| tool.hints.read_only);
@@ -47,31 +52,49 @@ pub fn definition(tools: &[&Tool], limits: &Limits) -> Value {
     })
 }
 
-pub async fn call(context: &Context<'_>, arguments: &Value) -> Result<ToolResult, ErrorData> {
+pub async fn call(
+    context: &Context<'_>,
+    origin: Origin<'_>,
+    request: &ToolRequest<'_>,
+    arguments: &Value,
+) -> Result<Called, ErrorData> {
     let Some(code) = arguments["code"].as_str() else {
         let message = "execute_code needs the argument `code`, a string";
         return Err(ErrorData::invalid_params(message, None));
     };
-    // A script must not start, and change things, if it would then lack the user's credential.
     let server = context.server;
-    if server.credentials.settings.use_elicitation
-        && let Err(missing) = server.credentials.proof(context).await
-    {
-        return Ok(missing.into());
-    }
-    let _admitted = match server.load.admit_script(context) {
-        Ok(admitted) => admitted,
-        Err(busy) => {
-            metrics::script_run(busy.kind.code());
-            return Ok(busy.into());
+    if server.may_ask_for_credentials {
+        let catalog = &server.endpoint.catalog;
+        let tools = Vec::from_iter(
+            context
+                .surface()
+                .tools()
+                .filter_map(|tool| catalog.custom(tool)),
+        );
+        if let Some(lacking) = Box::pin(custom::lacking_credential(context, true, &tools)).await {
+            return Ok(Called::Lacks(lacking));
         }
+    }
+    let budget = Budget {
+        calls: server.limits.tool_calls,
+        time: Duration::from_millis(server.limits.timeout_ms),
     };
-    let tools = Tools::new(context);
-    let limits = sandbox_limits(&context.server.limits);
-    let Run { result, logs, .. } = context.gateway.sandbox.run(code, &limits, &tools).await;
-    metrics::script_run(result.as_ref().map_or_else(Failure::kind, |_| "success"));
+    let tree = Tree::new(context, request, budget);
+    let host = Host::new(context, &tree, origin, Author::Caller { code });
+    let mut result = match tree.run(host.run(String::new())).await {
+        None => return Ok(Called::paused(&tree)),
+        Some(Err(busy)) => busy.into(),
+        Some(Ok(run)) => result_of(context, run, &host)?,
+    };
+    if request.message.params.meta.timeline {
+        let timeline = host.journal().timeline(tree.elapsed());
+        result.meta.insert("toolgate/timeline".into(), timeline);
+    }
+    Ok(Called::Done(result))
+}
 
-    let (mut result, calls) = match result.map_err(|failure| (kind_of(&failure), failure)) {
+fn result_of(context: &Context, run: Run, host: &Host) -> Result<ToolResult, ErrorData> {
+    let (mut result, calls) = match run.result.map_err(|failure| (kind_of(&failure), failure)) {
         Ok(json) => (ToolResult::text(json), None),
         Err((kind, failure @ (Failure::Empty | Failure::CodeTooLong { .. }))) => {
             return Err(
@@ -80,7 +103,7 @@ pub async fn call(context: &Context<'_>, arguments: &Value) -> Result<ToolResult
         }
         // Clients parse this text, so nothing is added to it.
         Err((kind, Failure::Declared(json))) => {
-            (ToolResult::error(kind, json), tools.journal().report())
+            (ToolResult::error(kind, json), host.journal().report())
         }
         Err((kind, failure)) => {
             let mut text = failure.to_string();
@@ -92,12 +115,12 @@ pub async fn call(context: &Context<'_>, arguments: &Value) -> Result<ToolResult
                 );
             }
             // Some clients show the first item alone, and the calls must not go unseen.
-            text.extend(tools.journal().report().map(|calls| format!("\n\n{calls}")));
+            text.extend(host.journal().report().map(|calls| format!("\n\n{calls}")));
             (ToolResult::error(kind, text), None)
         }
     };
-    if !logs.is_empty() {
-        result.note(format!("Console output:\n{logs}"));
+    if !run.logs.is_empty() {
+        result.note(format!("Console output:\n{}", run.logs));
     }
     if let Some(calls) = calls {
         result.note(calls);
@@ -107,27 +130,8 @@ pub async fn call(context: &Context<'_>, arguments: &Value) -> Result<ToolResult
 
 fn kind_of(failure: &Failure) -> FailureKind {
     match failure {
-        Failure::CodeTooLong { .. } => FailureKind::InputTooLarge,
-        Failure::Busy { .. } => FailureKind::Busy,
-        Failure::Timeout(_) => FailureKind::Timeout,
-        Failure::Memory { .. } | Failure::Held { .. } | Failure::ResultTooLong { .. } => {
-            FailureKind::OutputTooLarge
-        }
         Failure::Internal(_) => FailureKind::Internal,
         // The script is the input.
-        _ => FailureKind::InvalidInput,
-    }
-}
-
-fn sandbox_limits(plan: &Limits) -> toolgate_sandbox::Limits {
-    let usual = toolgate_sandbox::Limits::default();
-    toolgate_sandbox::Limits {
-        memory_pages: plan.memory_pages,
-        timeout: Duration::from_millis(plan.timeout_ms),
-        code_chars: plan.code_chars,
-        result_chars: plan.result_chars,
-        // An answer and its index must fit, however far the plan raises the size of answers.
-        held_bytes: usual.held_bytes.max(plan.response_bytes.saturating_mul(6)),
-        ..usual
+        _ => script::kind_of_limit(failure).unwrap_or(FailureKind::InvalidInput),
     }
 }

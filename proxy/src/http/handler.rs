@@ -10,6 +10,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{
     HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, header, request::Parts,
 };
@@ -20,6 +21,7 @@ use rmcp::ErrorData;
 use super::{
     Access, pages,
     response::{self, Response, refusal},
+    streaming,
 };
 use crate::{
     Exposition, Gateway, audit,
@@ -28,12 +30,15 @@ use crate::{
     dispatch::{self, Outcome},
     exposition::Server,
     failure::{Failure, FailureKind},
-    metrics,
+    link::Link,
+    metrics::{self, Limit},
+    observe,
     revision::Revision,
     routes::Route,
     rpc,
     session::Session,
     subscription::Subscription,
+    workload::Claim,
 };
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -57,7 +62,7 @@ pub struct Handler {
 }
 
 impl Handler {
-    pub async fn handle(&self, request: Request<Incoming>) -> Response {
+    pub async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Response {
         self.has_asked.store(true, Ordering::Relaxed);
         let (mut head, body) = request.into_parts();
         if matches!(head.uri.path(), "/q/health/live" | "/q/health/ready") {
@@ -81,7 +86,13 @@ impl Handler {
         }
         let mut response = match origin {
             Some(_) if head.method == Method::OPTIONS => preflight(&head.headers),
-            _ => self.route(&mut head, body).await,
+            // Boxed, because hyper moves the future about, and it is large.
+            _ => {
+                streaming::serve(|link| {
+                    async move { self.route(&mut head, body, &link).await }.boxed()
+                })
+                .await
+            }
         };
         if let Some(origin) = origin {
             let headers = response.headers_mut();
@@ -95,7 +106,7 @@ impl Handler {
         response
     }
 
-    async fn route(&self, head: &mut Parts, body: Incoming) -> Response {
+    async fn route(&self, head: &mut Parts, body: Incoming, link: &Link) -> Response {
         let public = self.gateway.public_url();
         let path = public.local(head.uri.path());
         if let Some(page) = path.strip_prefix("/elicitation/") {
@@ -124,6 +135,7 @@ impl Handler {
             }
         }
         let caller = auth::authenticate(server, public, path, &mut head.headers).await;
+        let claim = Claim::take(server, &mut head.headers);
         let http = HttpRequest {
             headers: &head.headers,
             address: self.peer,
@@ -131,7 +143,7 @@ impl Handler {
         };
         let caller = match caller {
             Ok(caller) => caller,
-            Err(denial) => return self.deny(server, http, denial),
+            Err(denial) => return self.deny(server, http, link, denial),
         };
         // A token that no longer opens, as after a restart, costs the client only its revision,
         // which its header repeats. Few clients recover from the 404 that the spec allows here.
@@ -143,7 +155,8 @@ impl Handler {
                 &caller,
             )
         });
-        let context = Context::new(&self.gateway, server, &caller, session, Some(http));
+        let mut context = Context::new(&self.gateway, server, &caller, session, Some(http), link);
+        context.claim = claim;
         let mut response = self.serve(&context, head, body).await;
         if let Some(path) = preferred {
             response.headers_mut().insert(PREFERRED_ENDPOINT, path);
@@ -170,9 +183,16 @@ impl Handler {
         }
     }
 
-    fn deny(&self, server: &Server, http: HttpRequest, denial: Denial) -> Response {
-        let context = Context::new(&self.gateway, server, &server.tokenless, None, Some(http));
-        audit::denial(&context, denial);
+    fn deny(&self, server: &Server, http: HttpRequest, link: &Link, denial: Denial) -> Response {
+        let context = Context::new(
+            &self.gateway,
+            server,
+            &server.tokenless,
+            None,
+            Some(http),
+            link,
+        );
+        observe::denial(&context, denial);
         tracing::debug!(
             exposition = server.label,
             reason = denial.reason(),
@@ -206,6 +226,9 @@ impl Handler {
                 Ok(text) => post(context, headers, &text).await,
                 Err((status, Failure { kind, message })) => {
                     metrics::rejection(status);
+                    if kind == FailureKind::InputTooLarge {
+                        context.server.meters.hit(Limit::RequestSize);
+                    }
                     audit::unread(context, kind);
                     let error = context.reported(ErrorData::invalid_request(message, None), kind);
                     response::json(status, rpc::error(None, &error))
@@ -279,8 +302,12 @@ async fn post(context: &Context<'_>, headers: &HeaderMap, text: &[u8]) -> Respon
     let mut response = match dispatch::respond(context, text).await {
         Outcome::Accepted => response::empty(StatusCode::ACCEPTED),
         Outcome::Cancelled => response::no_events(),
+        // It becomes the last event of a stream.
+        Outcome::Answer(status, answer) if context.link.has_sent() => {
+            response::json(status, answer)
+        }
         Outcome::Answer(status, answer) => response::answer(status, answer, headers).await,
-        Outcome::Listen(subscription) => response::events(*subscription),
+        Outcome::Listen(subscription) => response::subscribed(*subscription),
         Outcome::Initialized(session, answer) => {
             let token = session.seal(
                 &context.gateway.keys.load(),
@@ -305,7 +332,7 @@ async fn post(context: &Context<'_>, headers: &HeaderMap, text: &[u8]) -> Respon
 fn listen(context: &Context) -> Response {
     let admitted = context.server.load.admit_request(context);
     match admitted.and_then(|()| Subscription::of_session(context)) {
-        Ok(subscription) => response::events(subscription),
+        Ok(subscription) => response::subscribed(subscription),
         Err(busy) => {
             let error = rpc::error(None, &dispatch::too_many(context, busy));
             response::json(StatusCode::TOO_MANY_REQUESTS, error)

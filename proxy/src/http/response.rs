@@ -4,7 +4,7 @@ use std::{convert::Infallible, io::Write, time::Duration};
 
 use bytes::Buf;
 use flate2::{Compression, write::GzEncoder};
-use futures_util::stream;
+use futures_util::{Stream, StreamExt, stream};
 use http::{
     HeaderMap, HeaderValue, StatusCode,
     header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, VARY},
@@ -101,19 +101,28 @@ pub fn no_events() -> Response {
     typed(StatusCode::OK, EVENT_STREAM, rpc::payload(""))
 }
 
-pub fn events(subscription: Subscription) -> Response {
+pub fn subscribed(subscription: Subscription) -> Response {
+    events(stream::unfold(subscription, async |mut subscription| {
+        let message = subscription.next().await?;
+        Some((rpc::payload(message.to_string()), subscription))
+    }))
+}
+
+pub fn events(messages: impl Stream<Item = Payload> + Send + 'static) -> Response {
     let frames = stream::unfold(
-        (subscription, Duration::ZERO),
-        async |(mut subscription, wait)| {
+        (Box::pin(messages), Duration::ZERO),
+        async |(mut messages, wait)| {
             // The first comment goes at once, as some intermediaries hold headers back until a body.
-            let event = match tokio::time::timeout(wait, subscription.next()).await {
-                Ok(message) => format!("event: message\ndata: {}\n\n", message?),
-                Err(_) => ":\n\n".to_owned(),
+            let event = match tokio::time::timeout(wait, messages.next()).await {
+                Ok(message) => [
+                    b"event: message\ndata: ",
+                    &rpc::on_one_line(&message?)[..],
+                    b"\n\n",
+                ]
+                .concat(),
+                Err(_) => b":\n\n".to_vec(),
             };
-            Some((
-                Ok(Frame::data(rpc::payload(event))),
-                (subscription, KEEP_ALIVE),
-            ))
+            Some((Ok(Frame::data(rpc::payload(event))), (messages, KEEP_ALIVE)))
         },
     );
     let mut response = no_events();

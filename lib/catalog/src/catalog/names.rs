@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::digest::{Digest, SHA256, digest};
 use toolgate_crds::{ConfigurationPlanSpec, ToolNaming};
 
 use crate::{
@@ -87,12 +87,21 @@ fn count<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
     counts
 }
 
+/// The suffix of an operation's tool name, wherever that is shortened or has a namesake.
+pub fn name_mark(operation: &str) -> String {
+    mark(digest(&SHA256, operation.as_bytes()))
+}
+
+fn mark(hash: Digest) -> String {
+    format!("_{}", &hex::encode(hash)[..HASH_DIGITS])
+}
+
 /// The name, shortened to fit, with a suffix that depends on its own operation alone.
 fn hashed(name: &str, operation: &str, limit: usize, taken: &mut UniqueNames) -> String {
     let stem = shorten(name, limit - HASH_DIGITS - 1);
     let mut hash = digest(&SHA256, operation.as_bytes());
     loop {
-        let name = format!("{stem}_{}", &hex::encode(hash)[..HASH_DIGITS]);
+        let name = format!("{stem}{}", mark(hash));
         if taken.reserve(&name) {
             return name;
         }

@@ -10,30 +10,43 @@ pub fn scope<'a>(operations: &[Operation], service: &'a BundledService) -> Optio
     bare.filter(|bare| operations.iter().any(|op| op.is_method_of(bare)))
 }
 
+/// Whether the Service has the operation at all.
+pub fn is_imported(operation: &Operation, scope: Option<&str>, service: &BundledService) -> bool {
+    scope.is_none_or(|service| operation.is_method_of(service))
+        && passes(
+            operation,
+            scope,
+            &service.included_operations,
+            &service.excluded_operations,
+        )
+}
+
 pub fn is_selected(
     operation: &Operation,
-    hints: Hints,
     scope: Option<&str>,
-    service: &BundledService,
     plan: &ConfigurationPlanSpec,
 ) -> bool {
-    let names = [&operation.name, operation.bare_name()];
-    // A bare name includes an operation only where it can mean no other.
-    let own = if scope.is_some() { &names } else { &names[..1] };
     let is_tagged = |tags: &[String]| operation.tags.iter().any(|tag| tags.contains(tag));
-    scope.is_none_or(|service| operation.is_method_of(service))
-        && passes(own, &names, &service.included_operations, &service.excluded_operations)
-        && passes(own, &names, &plan.included_operations, &plan.excluded_operations)
-        && (plan.included_tags.is_empty() || is_tagged(&plan.included_tags))
+    passes(
+        operation,
+        scope,
+        &plan.included_operations,
+        &plan.excluded_operations,
+    ) && (plan.included_tags.is_empty() || is_tagged(&plan.included_tags))
         && !is_tagged(&plan.excluded_tags)
-        // A hint is advice to clients: it can take an operation out of a read-only plan, but a
-        // pattern that matches too much must not let a write in.
-        && (!plan.read_only || operation.hints.read_only && hints.read_only)
 }
 
 /// An operation that is included by its exact name is never excluded, as in reShapr. One that
 /// is included by a pattern can be.
-fn passes(own: &[&str], names: &[&str], included: &[String], excluded: &[String]) -> bool {
+fn passes(
+    operation: &Operation,
+    scope: Option<&str>,
+    included: &[String],
+    excluded: &[String],
+) -> bool {
+    let names = &[&operation.name, operation.bare_name()];
+    // A bare name includes an operation only where it can mean no other.
+    let own = if scope.is_some() { names } else { &names[..1] };
     let any = |names: &[&str], patterns| names.iter().any(|name| matches_any(patterns, name));
     included.iter().any(|exact| own.contains(&exact.as_str()))
         || (included.is_empty() || any(own, included)) && !any(names, excluded)

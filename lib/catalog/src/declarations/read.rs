@@ -8,7 +8,7 @@ use super::{
     shape::{Direction, Member, NameId, Named, Notes, Shape},
     text::{TypeNames, string_literal},
 };
-use crate::{Definitions, Operation, search::summary::line, text::clip};
+use crate::{Definitions, Operation, Schema, search::summary::line, text::clip};
 
 /// A nested type of more bytes gets a name, so that it can be left out and asked for.
 const MAX_INLINE_BYTES: usize = 400;
@@ -47,7 +47,12 @@ impl<'a> Reader<'a> {
     }
 
     /// The input and the answer of an operation.
-    pub fn operation(&mut self, tool: &str, operation: &Operation) -> (Shape, Shape) {
+    pub fn operation(
+        &mut self,
+        tool: &str,
+        operation: &Operation,
+        output: Option<&Schema>,
+    ) -> (Shape, Shape) {
         let owner = operation.id.as_deref().unwrap_or(tool);
         let arguments = operation.input.parse();
         let mut input = self.shape(
@@ -63,7 +68,7 @@ impl<'a> Reader<'a> {
                 .iter_mut()
                 .for_each(|member| accept_long_id(member, &arguments));
         }
-        let output = operation.output.as_ref().map(|schema| schema.parse());
+        let output = output.map(Schema::parse);
         let output = match &output {
             Some(schema) if schema["format"] == "binary" => Shape::atom(BINARY),
             Some(schema) => self.shape(

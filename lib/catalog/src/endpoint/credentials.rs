@@ -2,27 +2,46 @@
 
 use toolgate_crds::{AuthMethod, OAuth2Configuration};
 
-use super::{EndpointError, Reach, base_url, fault, policy::check_scope, web_url};
+use super::{EndpointError, Reach, base_url, fault, gate::check_scope, web_url};
 use crate::{Bundle, Credential};
 
+const GUARD_IT: &str = "set apiKey: true, apiKeySecretRef or oauth2Configuration, \
+                        or allowAnonymous: true if that is meant";
+
+pub fn may_lend(bundle: &Bundle, reach: Reach) -> bool {
+    let plan = &bundle.plan;
+    let knows_callers =
+        plan.oauth2_configuration.is_some() || bundle.api_key.is_some() || plan.workload.is_some();
+    knows_callers || reach == Reach::Local || plan.allow_anonymous
+}
+
 pub fn check(bundle: &Bundle, reach: Reach) -> Result<(), EndpointError> {
+    let may_lend = may_lend(bundle, reach);
+    let lender = match bundle.artifacts.lending_services.first() {
+        Some(service) => Some(format!("Service {service:?} through its custom tools")),
+        None => bundle
+            .artifacts
+            .lends_secret()
+            .then(|| "a resource template".into()),
+    };
+    if let Some(lender) = lender.filter(|_| !may_lend) {
+        let cause = format!(
+            "anyone who reaches this endpoint could use the credential of {lender}; {GUARD_IT}"
+        );
+        return Err(fault("spec.allowAnonymous")(cause));
+    }
     let Some(credential) = &bundle.credential else {
         return Ok(());
     };
-    let plan = &bundle.plan;
-    let has_tokens = plan.oauth2_configuration.is_some() && bundle.api_key.is_none();
-    let guarded = has_tokens || bundle.api_key.is_some() || reach == Reach::Local;
+    let has_tokens = bundle.plan.oauth2_configuration.is_some() && bundle.api_key.is_none();
     let outcome = if credential.auth_method == Some(AuthMethod::TokenExchange) && !has_tokens {
         Err("token exchange needs callers' tokens; set oauth2Configuration, and no API key".into())
-    } else if credential.authenticates() && !guarded && !plan.allow_anonymous {
+    } else if credential.authenticates() && !may_lend {
         let risk = match credential.use_elicitation {
             true => "anyone could trick a user into giving them a credential",
             false => "anyone who reaches this endpoint could use the backend's credential",
         };
-        Err(format!(
-            "{risk}; set apiKey: true, apiKeySecretRef or oauth2Configuration, \
-             or allowAnonymous: true if that is meant"
-        ))
+        Err(format!("{risk}; {GUARD_IT}"))
     } else {
         check_client(credential)
     };

@@ -89,7 +89,7 @@ impl Template {
     }
 }
 
-fn climbs(path: &str) -> bool {
+pub fn climbs(path: &str) -> bool {
     path.split(['/', '\\'])
         .any(|segment| segment == ".." || segment.starts_with("..;"))
 }

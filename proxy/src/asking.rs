@@ -1,0 +1,397 @@
+//! Asks the client for input in the middle of a request.
+//!
+//! Nothing waits for the answer: the work stops, and starts again from the top once it has come.
+//! Over HTTP, all that must be remembered meanwhile travels with the client, sealed.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::{Read, Write},
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
+use futures_util::future::try_join_all;
+use http::StatusCode;
+use jsonwebtoken::get_current_timestamp;
+use rmcp::{ErrorData, model::ErrorCode};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json, value::RawValue};
+
+use crate::{
+    context::Context,
+    failure::{Failure, FailureKind},
+    keys::fingerprint,
+    revision::Revision,
+    rpc::Request,
+};
+
+/// Tells this state, in this format, from that of a request for a credential.
+const PREFIX: &str = "1.";
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
+const MAX_ROUNDS: u32 = 20;
+const MAX_QUESTIONS: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Elicit,
+    Sample,
+    Roots,
+}
+
+impl Method {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Elicit => "elicitation/create",
+            Self::Sample => "sampling/createMessage",
+            Self::Roots => "roots/list",
+        }
+    }
+
+    fn is_answered_by(self, answer: &Value) -> bool {
+        match self {
+            Self::Elicit => matches!(
+                answer["action"].as_str(),
+                Some("accept" | "decline" | "cancel")
+            ),
+            Self::Sample => !answer["content"].is_null(),
+            Self::Roots => answer["roots"].is_array(),
+        }
+    }
+}
+
+pub struct Question {
+    pub key: String,
+    pub method: Method,
+    pub params: Value,
+}
+
+/// What a client has declared that it can be asked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    form: bool,
+    pub url: bool,
+    sampling: bool,
+    roots: bool,
+}
+
+impl Capabilities {
+    pub fn read(declared: Option<&RawValue>) -> Self {
+        let declared = declared.and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let declared: Value = declared.unwrap_or_default();
+        let elicitation = &declared["elicitation"];
+        let url = elicitation["url"].is_object();
+        Self {
+            // A client that names no mode means forms.
+            form: elicitation["form"].is_object() || elicitation.is_object() && !url,
+            url,
+            sampling: declared["sampling"].is_object(),
+            roots: declared["roots"].is_object(),
+        }
+    }
+
+    fn needed_for(method: Method, params: &Value) -> Self {
+        let is_url = params["mode"] == "url";
+        Self {
+            form: method == Method::Elicit && !is_url,
+            url: method == Method::Elicit && is_url,
+            sampling: method == Method::Sample,
+            roots: method == Method::Roots,
+        }
+    }
+
+    fn covers(self, needed: Self) -> bool {
+        self.form >= needed.form
+            && self.url >= needed.url
+            && self.sampling >= needed.sampling
+            && self.roots >= needed.roots
+    }
+
+    pub fn to_json(self) -> Value {
+        let mut json = json!({});
+        for (mode, _) in [("form", self.form), ("url", self.url)]
+            .into_iter()
+            .filter(|(_, has)| *has)
+        {
+            json["elicitation"][mode] = json!({});
+        }
+        for (name, _) in [("sampling", self.sampling), ("roots", self.roots)]
+            .into_iter()
+            .filter(|(_, has)| *has)
+        {
+            json[name] = json!({});
+        }
+        json
+    }
+}
+
+/// The fields of an `input_required` result.
+pub struct InputRequired {
+    pub requests: Value,
+    pub state: String,
+}
+
+pub enum Pause {
+    /// The answers have come: start again.
+    Answered,
+    InputRequired(InputRequired),
+    Refused(StatusCode, ErrorData),
+    Failed(Failure),
+}
+
+/// What outlasts a round.
+#[derive(Default, Deserialize, Serialize)]
+struct State {
+    round: u32,
+    /// In seconds since 1970.
+    expires: u64,
+    /// The fingerprint of each question so far, so that no answer is taken for another's.
+    asked: BTreeMap<String, String>,
+    answers: Map<String, Value>,
+    memory: Value,
+}
+
+#[derive(Default)]
+struct Round {
+    uses: HashMap<String, usize>,
+    open: Vec<Question>,
+}
+
+/// The questions of one request, and their answers.
+pub struct Dialogue<'a> {
+    request: &'a Request<'a>,
+    revision: Revision,
+    /// Those of a client on standard input that opened with `initialize`.
+    agreed: Capabilities,
+    state: State,
+    round: Mutex<Round>,
+}
+
+impl<'a> Dialogue<'a> {
+    pub fn resume(
+        context: &Context,
+        request: &'a Request<'a>,
+        revision: Revision,
+    ) -> Result<Self, ErrorData> {
+        let mut dialogue = Self {
+            request,
+            revision,
+            agreed: context
+                .session
+                .map(|session| session.capabilities)
+                .unwrap_or_default(),
+            state: State::default(),
+            round: Mutex::default(),
+        };
+        if !revision.is_stateless() {
+            return Ok(dialogue);
+        }
+        let params = &request.params;
+        if let Some(sealed) = params.request_state.as_ref() {
+            match sealed.strip_prefix(PREFIX) {
+                Some(sealed) => dialogue.state = dialogue.open(context, sealed)?,
+                None if context.server.may_ask_for_credentials => {}
+                None => return Err(foreign_state()),
+            }
+        }
+        let State {
+            round,
+            asked,
+            answers,
+            ..
+        } = &mut dialogue.state;
+        for (key, answer) in params.input_responses.iter().flatten() {
+            // An answer that has been acted on stands.
+            if *round == 0 || asked.contains_key(key) {
+                answers.entry(key).or_insert_with(|| answer.clone());
+            }
+        }
+        Ok(dialogue)
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        match self.revision.is_stateless() {
+            true => Capabilities::read(self.request.params.meta.capabilities),
+            false => self.agreed,
+        }
+    }
+
+    pub fn can_ask(&self, method: Method) -> bool {
+        self.capabilities()
+            .covers(Capabilities::needed_for(method, &Value::Null))
+    }
+
+    /// What was given to [`Self::pause`] the last time; null at first.
+    pub fn memory(&self) -> &Value {
+        &self.state.memory
+    }
+
+    /// The client's answer. Without one, the question waits for [`Self::pause`].
+    pub fn answer(&self, mut question: Question) -> Option<Value> {
+        let mut round = self.round();
+        let uses = round.uses.entry(question.key.clone()).or_default();
+        *uses += 1;
+        if *uses > 1 {
+            question.key = format!("{}#{uses}", question.key);
+        }
+        let is_same = |asked: &String| *asked == question.fingerprint();
+        let answer = self.state.answers.get(&question.key).filter(|answer| {
+            question.method.is_answered_by(answer)
+                && self.state.asked.get(&question.key).is_none_or(is_same)
+        });
+        if answer.is_none() && round.open.len() <= MAX_QUESTIONS {
+            round.open.push(question);
+        }
+        answer.cloned()
+    }
+
+    /// Puts the open questions to the client.
+    pub async fn pause(&mut self, context: &Context<'_>, memory: Value) -> Pause {
+        let questions = std::mem::take(&mut *self.round()).open;
+        let failed = |kind, message| Pause::Failed(Failure::new(kind, message));
+        if self.state.round == MAX_ROUNDS || questions.len() > MAX_QUESTIONS {
+            let message = format!(
+                "A request may ask for input {MAX_ROUNDS} times, and {MAX_QUESTIONS} things at a time"
+            );
+            return failed(FailureKind::Busy, message);
+        }
+        let declared = self.capabilities();
+        let mut needs = questions
+            .iter()
+            .map(|q| Capabilities::needed_for(q.method, &q.params));
+        if let Some(needed) = needs.find(|needed| !declared.covers(*needed)) {
+            return self.cannot_ask(context, needed);
+        }
+        self.state.round += 1;
+        self.state.memory = memory;
+        for question in &questions {
+            self.state.answers.shift_remove(&question.key);
+            self.state
+                .asked
+                .insert(question.key.clone(), question.fingerprint());
+        }
+        if self.revision.is_stateless() {
+            let request = |q: Question| {
+                (
+                    q.key,
+                    json!({"method": q.method.name(), "params": q.params}),
+                )
+            };
+            let requests = questions.into_iter().map(request).collect();
+            return match self.seal(context) {
+                Ok(state) => Pause::InputRequired(InputRequired { requests, state }),
+                Err(failure) => Pause::Failed(failure),
+            };
+        }
+        let asking = questions
+            .iter()
+            .map(|q| context.link.request(q.method.name(), &q.params));
+        match tokio::time::timeout(PATIENCE, try_join_all(asking)).await {
+            Ok(Ok(answers)) => {
+                self.state
+                    .answers
+                    .extend(questions.into_iter().map(|q| q.key).zip(answers));
+                Pause::Answered
+            }
+            Ok(Err(cause)) => failed(
+                FailureKind::InvalidInput,
+                format!("The client gave no input: {cause}"),
+            ),
+            Err(_) => failed(
+                FailureKind::Timeout,
+                "The client gave no input in time".into(),
+            ),
+        }
+    }
+
+    fn cannot_ask(&self, context: &Context, needed: Capabilities) -> Pause {
+        let needed = needed.to_json();
+        let message = match context.http.is_some() && !self.revision.is_stateless() {
+            true => "This needs input from the client, which is asked only with MCP 2026-07-28 or on standard input".into(),
+            false => format!("This needs input from a client with the capabilities {needed}"),
+        };
+        if !self.revision.is_stateless() {
+            return Pause::Failed(Failure::new(FailureKind::InvalidInput, message));
+        }
+        let data = Some(json!({"requiredCapabilities": needed}));
+        let error = ErrorData::new(ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY, message, data);
+        Pause::Refused(StatusCode::BAD_REQUEST, error)
+    }
+
+    /// A state opens only for the same Exposition, user, target and arguments.
+    fn purpose(&self, context: &Context) -> String {
+        let arguments = self
+            .request
+            .params
+            .arguments
+            .and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let mut arguments: Value = arguments.unwrap_or(json!({}));
+        arguments.sort_all_objects();
+        fingerprint(&[
+            &context.server.id,
+            context.caller.user().unwrap_or_default(),
+            &self.request.method,
+            self.request.target().unwrap_or_default(),
+            &arguments.to_string(),
+        ])
+    }
+
+    fn seal(&mut self, context: &Context) -> Result<String, Failure> {
+        self.state.expires = get_current_timestamp() + PATIENCE.as_secs();
+        let mut packed = DeflateEncoder::new(Vec::new(), Compression::fast());
+        let json = serde_json::to_vec(&self.state).expect("the state is JSON");
+        let packed = packed
+            .write_all(&json)
+            .and_then(|()| packed.finish())
+            .expect("memory can be written");
+        let sealed = context
+            .gateway
+            .keys
+            .load()
+            .seal(&["input", &self.purpose(context)], &packed);
+        // The client must be able to send it back, with its answers.
+        let limit = context.gateway.settings.max_request_bytes / 2;
+        if sealed.len() > limit {
+            let message = format!(
+                "Too much was read before asking for input: its state is over {limit} bytes"
+            );
+            return Err(Failure::new(FailureKind::OutputTooLarge, message));
+        }
+        Ok([PREFIX, &sealed].concat())
+    }
+
+    fn open(&self, context: &Context, sealed: &str) -> Result<State, ErrorData> {
+        let packed = context
+            .gateway
+            .keys
+            .load()
+            .open(&["input", &self.purpose(context)], sealed.as_bytes());
+        let mut json = Vec::new();
+        let unpacked =
+            DeflateDecoder::new(&packed.ok_or_else(foreign_state)?[..]).read_to_end(&mut json);
+        let state = unpacked
+            .ok()
+            .and_then(|_| serde_json::from_slice::<State>(&json).ok());
+        match state.ok_or_else(foreign_state)? {
+            state if state.expires >= get_current_timestamp() => Ok(state),
+            _ => Err(ErrorData::invalid_params("requestState has expired", None)),
+        }
+    }
+
+    fn round(&self) -> MutexGuard<'_, Round> {
+        self.round.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Question {
+    fn fingerprint(&self) -> String {
+        fingerprint(&[self.method.name(), &self.params.to_string()])
+    }
+}
+
+pub fn foreign_state() -> ErrorData {
+    ErrorData::invalid_params(
+        "requestState is not one that this caller was given for this request",
+        None,
+    )
+}

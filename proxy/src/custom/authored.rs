@@ -1,0 +1,105 @@
+//! The MCP tool result that a handler returns.
+
+use std::sync::Arc;
+
+use rmcp::model::ContentBlock;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use toolgate_catalog::{Contract, Filter, FilterError};
+
+use crate::{answer::Text, context::Context, failure::Failure, filter};
+
+#[derive(Deserialize)]
+#[serde(
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "an object with `content`"
+)]
+pub struct Authored {
+    pub content: Vec<Value>,
+    pub structured_content: Option<Value>,
+    #[serde(default)]
+    pub is_error: bool,
+    #[serde(rename = "_meta", default)]
+    pub meta: Map<String, Value>,
+}
+
+impl Authored {
+    /// An error is for the log.
+    pub fn read(json: &str, output: Option<&Contract>) -> Result<Self, String> {
+        let not_a_result = |why: String| format!("the handler returned no tool result: {why}");
+        // serde also reads a struct from an array, and quotes a string that it did not expect.
+        if !json.starts_with('{') {
+            return Err(not_a_result(
+                "it must return an object with `content`".into(),
+            ));
+        }
+        let mut result: Self =
+            serde_json::from_str(json).map_err(|why| not_a_result(why.to_string()))?;
+        for (number, item) in result.content.iter().enumerate() {
+            ContentBlock::deserialize(item)
+                .map_err(|why| not_a_result(format!("content[{number}]: {why}")))?;
+        }
+        match (
+            output.filter(|_| !result.is_error),
+            &result.structured_content,
+        ) {
+            (Some(output), Some(value)) => {
+                output
+                    .check(value)
+                    .map_err(|why| format!("structuredContent fails outputSchema: {why}"))?;
+            }
+            (Some(_), None) => {
+                return Err(
+                    "the handler has an outputSchema, but returned no structuredContent".into(),
+                );
+            }
+            (None, Some(value)) if !value.is_object() => {
+                return Err(not_a_result("structuredContent must be an object".into()));
+            }
+            (None, _) => {}
+        }
+        let is_ours =
+            |key: &str| key.starts_with("toolgate/") || key.starts_with("io.modelcontextprotocol/");
+        result.meta.retain(|key, _| !is_ours(key));
+        Ok(result)
+    }
+
+    /// A filter cannot judge anything but JSON, so any other item withholds the result.
+    pub async fn filtered(
+        mut self: Box<Self>,
+        context: &Context<'_>,
+        filter: &Arc<Filter>,
+    ) -> Result<Box<Self>, Failure> {
+        for item in &mut self.content {
+            let Some(text) = item["text"].as_str().filter(|_| item["type"] == "text") else {
+                return Err(filter::withheld(context, FilterError::NotJson));
+            };
+            item["text"] = filter::text(context, filter, Text::from(text.to_owned()))
+                .await?
+                .as_str()
+                .into();
+        }
+        if let Some(value) = &mut self.structured_content {
+            let json = filter::structured(context, filter, value.to_string().into()).await?;
+            let object = serde_json::from_str(json.as_str())
+                .map_err(|_| filter::withheld(context, FilterError::NoMembers));
+            *value = Value::Object(object?);
+        }
+        Ok(self)
+    }
+
+    /// What a script gets as `content`: the structured content, or else the text, or else the items.
+    pub fn for_script(&self) -> String {
+        let texts: Option<Vec<&str>> = self
+            .content
+            .iter()
+            .map(|item| item["text"].as_str())
+            .collect();
+        match (&self.structured_content, texts) {
+            (Some(structured), _) => structured.to_string(),
+            (None, Some(texts)) => texts.join("\n"),
+            (None, None) => json!(self.content).to_string(),
+        }
+    }
+}

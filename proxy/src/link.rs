@@ -1,0 +1,129 @@
+//! What ties a request to its client while it runs: messages before the answer, and cancellation.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+use toolgate_sandbox::GRACE;
+
+use crate::{
+    keys,
+    rpc::{self, Payload},
+};
+
+/// Those who send bound what they send, so that a slow client never holds a script up.
+pub type Outbox = mpsc::UnboundedReceiver<Payload>;
+
+pub struct Link {
+    outbox: mpsc::UnboundedSender<Payload>,
+    has_sent: AtomicBool,
+    /// For when the client has gone.
+    pub stop: Stop,
+    /// Only standard input brings a client's responses back to the process that asked.
+    pub responses: Option<Arc<Responses>>,
+}
+
+impl Link {
+    pub fn new(responses: Option<Arc<Responses>>) -> (Self, Outbox) {
+        let (outbox, receiver) = mpsc::unbounded_channel();
+        let link = Self {
+            outbox,
+            has_sent: AtomicBool::new(false),
+            stop: Stop::default(),
+            responses,
+        };
+        (link, receiver)
+    }
+
+    pub fn send(&self, message: Payload) {
+        self.has_sent.store(true, Ordering::Relaxed);
+        self.outbox.send(message).ok();
+    }
+
+    pub fn has_sent(&self) -> bool {
+        self.has_sent.load(Ordering::Relaxed)
+    }
+
+    /// Waits until nobody reads the outbox.
+    pub async fn closed(&self) {
+        self.outbox.closed().await;
+    }
+
+    /// Sends a request to the client, and waits for its result or its error's message.
+    pub async fn request(&self, method: &str, params: &Value) -> Result<Value, String> {
+        let responses = self.responses.as_deref().ok_or("it cannot be asked")?;
+        let (id, (sender, response)) = (hex::encode(keys::random::<8>()), oneshot::channel());
+        let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+        {
+            let mut awaited = responses.awaited();
+            awaited.retain(|_, sender| !sender.is_closed());
+            awaited.insert(id, sender);
+        }
+        self.send(rpc::payload(message.to_string()));
+        response.await.map_err(|_| "it has gone")?
+    }
+}
+
+/// The requests that a client has yet to answer, by id.
+#[derive(Default)]
+pub struct Responses(Mutex<Awaited>);
+
+type Awaited = HashMap<String, oneshot::Sender<Result<Value, String>>>;
+
+impl Responses {
+    /// Hands a message to the request that it answers, if it answers one.
+    pub fn deliver(&self, message: &[u8]) {
+        #[derive(Deserialize)]
+        struct Response {
+            id: String,
+            result: Option<Value>,
+            #[serde(default)]
+            error: Value,
+        }
+        if let Ok(Response { id, result, error }) = serde_json::from_slice(message)
+            && let Some(sender) = self.awaited().remove(&id)
+        {
+            let cause = || {
+                error["message"]
+                    .as_str()
+                    .unwrap_or("it gave an error")
+                    .to_owned()
+            };
+            sender.send(result.ok_or_else(cause)).ok();
+        }
+    }
+
+    fn awaited(&self) -> MutexGuard<'_, Awaited> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Work is cancelled by being dropped, unless it has asked to be told first.
+#[derive(Default)]
+pub struct Stop(OnceLock<CancellationToken>);
+
+impl Stop {
+    pub async fn requested(&self) {
+        self.0.get_or_init(CancellationToken::new).cancelled().await;
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    /// Tells `work`, if it has asked for that, and lets it clean up.
+    pub async fn wind_down(&self, work: impl Future) {
+        if let Some(token) = self.0.get() {
+            token.cancel();
+            tokio::time::timeout(2 * GRACE, work).await.ok();
+        }
+    }
+}
