@@ -1,5 +1,6 @@
 //! Configuration from files: what the operator does in a cluster, for one process.
 
+mod artifact;
 mod descriptions;
 mod fault;
 mod manifests;
@@ -8,29 +9,38 @@ mod outline;
 mod stamps;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use toolgate_catalog::{
-    Api, Bundle, Descriptions, Endpoint, Namespace, Problem, Reason, Resolver,
-    requested_organization, resource_id,
+    Api, Attachment, Blame, Bundle, Descriptions, Draft, Endpoint, Namespace, Problem, Reach,
+    Reason, Resolver, Setback, requested_organization, resource_id,
 };
 use toolgate_proxy::{Address, BuildError, Exposition, Gateway};
 
 use descriptions::Readers;
+pub use descriptions::Reading;
 pub use fault::Fault;
 pub use manifests::Manifests;
+pub use object::{Resource, parse};
+pub use outline::Outline;
 pub use stamps::Stamps;
 
-/// Each Exposition by id, with the bundle that it was built from unless it is broken.
-type Built = HashMap<String, (Option<Bundle>, Arc<Exposition>)>;
+/// One Exposition, as the last compilation left it.
+struct Built {
+    exposition: Arc<Exposition>,
+    /// What it was built from, unless it is broken.
+    source: Option<(Draft, Vec<Setback>)>,
+    /// Holds the last good version of each artifact.
+    last_good: Option<Bundle>,
+}
 
 pub struct Configuration {
-    manifests: Manifests,
+    pub manifests: Manifests,
     readers: Readers,
     /// So that what has not changed is not compiled again.
-    built: Built,
+    built: HashMap<String, Built>,
 }
 
 #[derive(Default)]
@@ -70,6 +80,10 @@ impl Configuration {
         }
     }
 
+    pub fn reading(&self, namespace: &str, service: &str) -> Reading {
+        self.readers.reading(namespace, service)
+    }
+
     pub fn compile(&mut self, gateway: &Gateway) -> Compiled {
         let mut pass = Pass {
             manifests: &self.manifests,
@@ -92,8 +106,8 @@ impl Configuration {
 struct Pass<'a> {
     manifests: &'a Manifests,
     gateway: &'a Gateway,
-    before: Built,
-    built: &'a mut Built,
+    before: HashMap<String, Built>,
+    built: &'a mut HashMap<String, Built>,
     compiled: Compiled,
 }
 
@@ -140,86 +154,139 @@ impl Pass<'_> {
                     "ConfigurationPlan",
                     name,
                     plan_name,
-                    error.field,
+                    &error.field,
                     error.cause,
                 );
                 self.compiled.faults.insert(fault);
             }
             self.check(resolver.plan(plan, &descriptions));
         }
+        let mut applied = HashSet::new();
+        let mut served = HashMap::new();
         for (exposition_name, exposition) in &namespace.expositions {
             let organization = requested_organization(exposition);
-            let bundle = (resolver.gateway_group(exposition))
-                .and_then(|_| resolver.bundle(exposition, organization, &descriptions));
-            let id = resource_id(name, exposition_name);
-            // Its older URL must not pass to another plan of its Service while it is broken.
-            let last_address = self.before.get(&id).map(|(_, good)| good.address.clone());
-            let built = self.check(bundle).and_then(|bundle| {
-                let api = apis.get(&bundle.description)?.clone();
-                self.build(bundle, api)
+            let draft = resolver.gateway_group(exposition).and_then(|_| {
+                let mut draft = resolver.plan(resolver.plan_of(exposition)?, &descriptions)?;
+                draft.bundle = Resolver::expose(exposition, organization, &draft.bundle)?;
+                Ok(draft)
             });
-            self.compiled.expositions.push(built.unwrap_or_else(|| {
-                let broken = Exposition::unavailable(Address {
+            let id = resource_id(name, exposition_name);
+            let before = self.before.remove(&id);
+            // Its older URL must not pass to another plan of its Service while it is broken.
+            let last_address = before
+                .as_ref()
+                .map(|built| built.exposition.address.clone());
+            let mut built = before.unwrap_or_else(|| Built {
+                exposition: Exposition::unavailable(Address::default()),
+                source: None,
+                last_good: None,
+            });
+            let is_served = self.check(draft).is_some_and(|draft| {
+                applied.extend(draft.applied().map(|it| (it.kind, it.name.clone())));
+                let api = &apis[&draft.bundle.description];
+                self.build(draft, api, &mut built)
+            });
+            if is_served {
+                served.insert(
+                    &*exposition.spec.configuration_plan,
+                    built.exposition.clone(),
+                );
+            } else {
+                built.source = None;
+                built.exposition = Exposition::unavailable(Address {
                     id: id.clone(),
                     namespace: name.to_owned(),
                     name: exposition_name.clone(),
                     organization: organization.to_owned(),
                     ..last_address.unwrap_or_default()
                 });
-                self.built.insert(id, (None, broken.clone()));
-                broken
-            }));
+            }
+            self.compiled.expositions.push(built.exposition.clone());
+            self.built.insert(id, built);
+        }
+
+        let is_applied = |it: &Attachment| applied.contains(&(it.kind, it.name.clone()));
+        for service in namespace.services.values() {
+            if let Some(draft) = resolver.trial(service, &descriptions, is_applied) {
+                let api = &apis[&draft.bundle.description];
+                let compile =
+                    |bundle: &Bundle| Ok(Endpoint::compile(bundle, api.clone(), Reach::Local)?);
+                for Setback { problem, .. } in draft.settle(None, compile).setbacks {
+                    self.report(problem);
+                }
+            }
+        }
+        for artifact in namespace.artifacts.values() {
+            self.check(resolver.host_of(artifact, &descriptions));
+            let can_reach = |plan: &str, _tool: &str| served.get(plan).map(|_| true);
+            self.check(resolver.check_callees(artifact, &descriptions, can_reach));
         }
     }
 
-    fn build(&mut self, mut bundle: Bundle, api: Arc<Api>) -> Option<Arc<Exposition>> {
+    /// Brings `built` up to date, and says whether it can be served.
+    fn build(&mut self, draft: Draft, api: &Arc<Api>, built: &mut Built) -> bool {
+        let mut draft = draft.after(built.last_good.as_ref());
         if self.manifests.backend_from_description {
             let Some(server) = api.server.clone() else {
                 let cause = "the description names no server to call; give one with --backend URL";
                 self.compiled.faults.insert(Fault::anywhere(cause));
-                return None;
+                return false;
             };
-            bundle.plan.backend_endpoint = server;
+            draft.bundle.plan.backend_endpoint = server;
         }
-        let outcome = match self.before.remove(&bundle.id()) {
-            Some((Some(before), exposition)) if before == bundle => Ok(exposition),
-            _ => self.gateway.build(&bundle, api),
-        };
-        let (field, cause) = match outcome {
-            Ok(exposition) => {
-                for (field, cause) in exposition.warnings() {
-                    let (namespace, plan) = (&bundle.namespace, &bundle.plan_name);
-                    let warning = self.manifests.fault(
-                        "ConfigurationPlan",
-                        namespace,
-                        plan,
-                        field,
-                        cause.clone(),
-                    );
-                    self.compiled.warnings.insert(warning);
-                }
-                self.built
-                    .insert(bundle.id(), (Some(bundle), exposition.clone()));
-                return Some(exposition);
+        let (setbacks, outcome) = match built.source.take() {
+            Some((before, setbacks)) if before == draft => (setbacks, Ok(())),
+            _ => {
+                let settled = draft.settle(built.last_good.as_ref(), |bundle| {
+                    (self.gateway.build(bundle, api.clone())).map_err(|error| match error {
+                        BuildError::Plan(error) => error.into(),
+                        error => Blame::plan("spec", error),
+                    })
+                });
+                let outcome = settled.outcome.map(|exposition| {
+                    (built.exposition, built.last_good) = (exposition, Some(settled.bundle));
+                });
+                (settled.setbacks, outcome)
             }
-            Err(BuildError::Plan(error)) => (error.field, error.cause),
-            Err(error) => ("spec", error.to_string()),
         };
-        let (namespace, plan) = (&bundle.namespace, &bundle.plan_name);
-        let fault = self
-            .manifests
-            .fault("ConfigurationPlan", namespace, plan, field, cause);
-        self.compiled.faults.insert(fault);
-        None
+        for setback in &setbacks {
+            let mut problem = setback.problem.clone();
+            if setback.is_kept {
+                problem.message += &format!("; {}", setback.consequence());
+            }
+            self.report(problem);
+        }
+        if self.check(outcome).is_none() {
+            return false;
+        }
+        let Bundle {
+            namespace,
+            plan_name,
+            ..
+        } = &draft.bundle;
+        for (field, cause) in built.exposition.warnings() {
+            let warning = (self.manifests).fault(
+                "ConfigurationPlan",
+                namespace,
+                plan_name,
+                field,
+                cause.clone(),
+            );
+            self.compiled.warnings.insert(warning);
+        }
+        built.source = Some((draft, setbacks));
+        true
     }
 
     fn check<T>(&mut self, outcome: Result<T, Problem>) -> Option<T> {
-        let problem = match outcome {
-            Ok(value) => return Some(value),
-            // The Service has a fault of its own, or is still being read.
-            Err(problem) if problem.reason == Reason::ServiceNotReady => return None,
-            Err(problem) => problem,
-        };
+        outcome.map_err(|problem| self.report(problem)).ok()
+    }
+
+    fn report(&mut self, problem: Problem) {
+        // The Service has a fault of its own, or is still being read.
+        if problem.reason == Reason::ServiceNotReady {
+            return;
+        }
         let Problem {
             kind,
             namespace,
@@ -232,6 +299,5 @@ impl Pass<'_> {
             self.manifests
                 .fault(kind, &namespace, &name, &field, message),
         );
-        None
     }
 }

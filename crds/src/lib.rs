@@ -5,6 +5,8 @@
 //!     │                 │               │
 //!     ▼                 └───────────────┴─► SecretSource entry ─► Secret
 //! GatewayGroup ─► pools of proxies
+//!
+//! CustomTools, ToolsOutputFilters, Prompts, Resources, Skills ─► Service
 //! ```
 //!
 //! The doc comments of the types are what `kubectl explain` shows. Specs refuse unknown fields,
@@ -16,6 +18,7 @@
 )]
 
 mod access;
+mod artifact;
 mod content;
 mod custom_tools;
 mod exposition;
@@ -30,6 +33,7 @@ mod status;
 mod workload;
 
 pub use access::{Access, OAuth2Configuration, Scopes, ToolPolicy};
+pub use artifact::{ArtifactKind, ArtifactSpec, ArtifactStatus};
 pub use content::*;
 pub use custom_tools::{CustomTool, DeclaredTool, ToolAnnotations, ToolWorkload};
 pub use exposition::{Exposition, ExpositionSpec, ExpositionStatus, SkippedOperation};

@@ -4,24 +4,68 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{ConfigurationPlan, Exposition, GatewayGroup, SecretSource, Service};
+use crate::{
+    ArtifactKind, ConfigurationPlan, Exposition, GatewayGroup, SecretSource, Service,
+    artifact::AnyArtifact,
+};
 
 /// Every CRD, as a YAML stream.
 pub fn crds_yaml() -> String {
     crds()
         .map(|crd| serde_saphyr::to_string(&crd).expect("JSON can be written as YAML"))
+        .collect::<Vec<_>>()
         .join("---\n")
 }
 
-fn crds() -> [Value; 5] {
-    [
+fn crds() -> impl Iterator<Item = Value> {
+    let own = [
         Service::crd(),
         ConfigurationPlan::crd(),
         Exposition::crd(),
         GatewayGroup::crd(),
         SecretSource::crd(),
-    ]
-    .map(complete)
+    ];
+    let artifacts = ArtifactKind::ALL.map(artifact);
+    own.map(complete).into_iter().chain(artifacts)
+}
+
+/// Cuts the CRD of one kind out of the one that has the fields of all five.
+fn artifact(kind: ArtifactKind) -> Value {
+    let (short_name, description) = match kind {
+        ArtifactKind::CustomTools => ("customtools", "Tools that are built on those of a Service."),
+        ArtifactKind::ToolsOutputFilters => ("tof", "What callers see of the answers of tools."),
+        ArtifactKind::Prompts => ("prompts", "Prompts that the endpoints of a Service offer."),
+        ArtifactKind::Resources => ("res", "Resources that the endpoints of a Service offer."),
+        ArtifactKind::Skills => ("skills", "Skills that the endpoints of a Service offer."),
+    };
+    let mut crd = complete(AnyArtifact::crd());
+    let resource = kind.resource();
+    crd["metadata"]["name"] = format!("{}.{}", resource.plural, resource.group).into();
+    let names = &mut crd["spec"]["names"];
+    names["kind"] = kind.name().into();
+    names["plural"] = json!(resource.plural);
+    names["singular"] = json!(resource.plural);
+    names["shortNames"] = json!([short_name]);
+
+    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    schema["title"] = kind.name().into();
+    schema["description"] = description.into();
+    let fields = &mut schema["properties"]["spec"]["properties"];
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|field, _| kind.has_field(field));
+    }
+    if kind == ArtifactKind::CustomTools {
+        // CEL rules cannot see fields of several types, which `access` and `scopes` are.
+        let tool = &mut fields["customTools"]["additionalProperties"];
+        tool["oneOf"] = ["tool", "script", "handler"]
+            .map(|body| json!({"required": [body]}))
+            .into();
+        tool["anyOf"] = json!([
+            {"required": ["access", "scopes"]},
+            {"not": {"required": ["handler"]}},
+        ]);
+    }
+    crd
 }
 
 /// Adds what all kinds have in common.
@@ -64,7 +108,7 @@ fn tidy(schema: &mut Value) {
     if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
         schema.shift_remove("additionalProperties");
     }
-    if let Some(format) = schema.get_mut("format") {
+    if let Some(format) = schema.get_mut("format").filter(|f| *f != "double") {
         *format = if format == "uint32" { "int32" } else { "int64" }.into();
     }
     for bound in ["minimum", "maximum"] {
@@ -78,6 +122,15 @@ fn tidy(schema: &mut Value) {
     }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.values_mut().for_each(tidy);
+    }
+    if let Some(Value::Object(entry)) = schema.get_mut("additionalProperties") {
+        // Dropping a null here would drop its key.
+        let nullable = entry.get("nullable").cloned();
+        let entry = &mut schema["additionalProperties"];
+        tidy(entry);
+        if let Some(nullable) = nullable {
+            entry["nullable"] = nullable;
+        }
     }
     schema.get_mut("items").into_iter().for_each(tidy);
 }
@@ -101,6 +154,7 @@ mod tests {
             assert!(field["description"].is_string(), "{path} is not described");
             assert_described(&path, field);
             assert_described(&path, &field["items"]);
+            assert_described(&path, &field["additionalProperties"]);
         }
     }
 

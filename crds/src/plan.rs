@@ -112,7 +112,8 @@ pub struct ConfigurationPlanSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub audit: bool,
 
-    /// Not supported by this release: a plan that names an artifact is not served.
+    /// The artifacts of the Service to apply, by `metadata.name`; all of them by default. The plan
+    /// is not served while one of these is missing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<String>,
     /// A plan that sets it is not served, as it names no token endpoint. Use `backendSecretRef`,

@@ -16,3 +16,8 @@ data:
   resource.customizations.health.reshapr.io_Exposition: *health
   resource.customizations.health.reshapr.io_GatewayGroup: *health
   resource.customizations.health.reshapr.io_SecretSource: *health
+  resource.customizations.health.reshapr.io_CustomTools: *health
+  resource.customizations.health.reshapr.io_ToolsOutputFilters: *health
+  resource.customizations.health.reshapr.io_Prompts: *health
+  resource.customizations.health.reshapr.io_Resources: *health
+  resource.customizations.health.reshapr.io_Skills: *health

@@ -399,8 +399,9 @@ spec:
                 - name
                 type: object
               artifacts:
-                description: 'Not supported by this release: a plan that names an
-                  artifact is not served.'
+                description: The artifacts of the Service to apply, by `metadata.name`;
+                  all of them by default. The plan is not served while one of these
+                  is missing.
                 items:
                   type: string
                 type: array
@@ -729,10 +730,35 @@ spec:
                   type: object
                 type: array
               workload:
-                description: 'Not supported by this release: a plan that sets it is
-                  not served.'
+                description: Serves remote runtimes that bring their own authority.
+                  Only custom tools that declare `workload` are offered.
+                properties:
+                  authorizer:
+                    description: The URL that is asked about listing and about each
+                      call.
+                    maxLength: 8192
+                    minLength: 1
+                    type: string
+                  handoffs:
+                    additionalProperties:
+                      type: string
+                    description: URLs by name. A call of a tool that names one runs
+                      only if it agrees.
+                    type: object
+                  secretRef:
+                    description: 'The SecretSource entry for talking to the authorizer
+                      and the handoffs: their private CA, a client certificate, or
+                      a token or password.'
+                    type: string
+                  timeoutMs:
+                    description: How long the authorizer or a handoff may take, in
+                      milliseconds; 3000 by default.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                required:
+                - authorizer
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
             required:
             - backendEndpoint
             - service
@@ -1418,6 +1444,1244 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: customtools.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: CustomTools
+    plural: customtools
+    shortNames:
+    - customtools
+    singular: customtools
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.service.name
+      name: Service
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Tools that are built on those of a Service.
+        properties:
+          spec:
+            description: What the resource adds to the endpoints of a Service.
+            properties:
+              customTools:
+                additionalProperties:
+                  anyOf:
+                  - required:
+                    - access
+                    - scopes
+                  - not:
+                      required:
+                      - handler
+                  description: 'A tool with one of three bodies: `tool` and `arguments`,
+                    `script`, or `handler`.'
+                  oneOf:
+                  - required:
+                    - tool
+                  - required:
+                    - script
+                  - required:
+                    - handler
+                  properties:
+                    _meta:
+                      description: Served as the tool's `_meta`.
+                      x-kubernetes-preserve-unknown-fields: true
+                    access:
+                      description: '`true`, `false`, or a CEL rule over `caller` and
+                        `tool`. `false` drops the tool. A `handler` needs it.'
+                      x-kubernetes-preserve-unknown-fields: true
+                    annotations:
+                      description: Hints for clients. Those that are left out follow
+                        from the tools that this one calls.
+                      properties:
+                        destructiveHint:
+                          description: Whether it may delete or overwrite something.
+                          type: boolean
+                        idempotentHint:
+                          description: Whether repeating a call has no further effect.
+                          type: boolean
+                        openWorldHint:
+                          description: Whether it reaches things outside a closed
+                            set, as a web search does.
+                          type: boolean
+                        readOnlyHint:
+                          description: Whether it changes nothing.
+                          type: boolean
+                        title:
+                          description: The name that people see, for clients that
+                            read it here.
+                          type: string
+                      type: object
+                    arguments:
+                      description: The arguments of that operation. A value `${name}`
+                        is replaced by this tool's argument.
+                      x-kubernetes-preserve-unknown-fields: true
+                    description:
+                      description: What the tool does, for the model.
+                      type: string
+                    handler:
+                      description: The body of a JavaScript or TypeScript function
+                        that returns an MCP tool result.
+                      type: string
+                    input:
+                      description: Another name for `inputSchema`.
+                      x-kubernetes-preserve-unknown-fields: true
+                    inputSchema:
+                      description: The JSON Schema of the arguments. Without it, the
+                        tool takes none.
+                      x-kubernetes-preserve-unknown-fields: true
+                    outputSchema:
+                      description: The JSON Schema that a handler's `structuredContent`
+                        must pass.
+                      x-kubernetes-preserve-unknown-fields: true
+                    scopes:
+                      description: A scope or a list of scopes, all of which the caller
+                        must hold; or `false` for none. A `handler` needs it.
+                      x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      description: The body of a JavaScript or TypeScript function.
+                        What it returns is the answer, as JSON.
+                      type: string
+                    title:
+                      description: The name that people see.
+                      type: string
+                    tool:
+                      description: The operation that this tool stands in for, such
+                        as `GET /pets/{id}`.
+                      type: string
+                    tools:
+                      description: The only tools that the `script` or `handler` may
+                        call.
+                      items:
+                        properties:
+                          service:
+                            description: Another Service of this namespace, as `name:version`.
+                            type: string
+                          tool:
+                            description: The tool's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - tool
+                        type: object
+                      type: array
+                    workload:
+                      description: Offers the tool on plans that have `workload`.
+                      properties:
+                        capabilities:
+                          description: What the authorizer is told that the tool needs.
+                            toolgate does not interpret it.
+                          x-kubernetes-preserve-unknown-fields: true
+                        handoff:
+                          description: One of the plan's `handoffs`, which must also
+                            agree to each call.
+                          type: string
+                      required:
+                      - capabilities
+                      type: object
+                  type: object
+                description: Tools by name.
+                type: object
+              keepOnDelete:
+                description: 'Has no effect: a deleted resource is no longer served.'
+                type: boolean
+              service:
+                description: The Service, in this namespace.
+                properties:
+                  name:
+                    description: The Service's `spec.name`, or its `metadata.name`
+                      if it has none.
+                    minLength: 1
+                    type: string
+                  version:
+                    description: The Service's version. Without it, the oldest Service
+                      of that name is meant.
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - service
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator made of the resource.
+            properties:
+              artifactId:
+                description: A hash of the kind, namespace and name.
+                type: string
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              serviceId:
+                description: The `serviceId` of the Service that it is attached to.
+                type: string
+              state:
+                description: The same as `status`.
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+            type: object
+        required:
+        - spec
+        title: CustomTools
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: toolsoutputfilters.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: ToolsOutputFilters
+    plural: toolsoutputfilters
+    shortNames:
+    - tof
+    singular: toolsoutputfilters
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.service.name
+      name: Service
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: What callers see of the answers of tools.
+        properties:
+          spec:
+            description: What the resource adds to the endpoints of a Service.
+            properties:
+              filters:
+                additionalProperties:
+                  description: 'The steps that a tool''s answers go through: `jsonRetain`,
+                    `jsonPatches`, `compact`, `convertToToon`. If one fails, the caller
+                    gets nothing of the answer.'
+                  properties:
+                    compact:
+                      description: Drop `null`, `""`, `[]` and `{}` from objects and
+                        arrays, innermost first.
+                      type: boolean
+                    convertToToon:
+                      description: Encode the answer as TOON. A script then sees a
+                        string.
+                      type: boolean
+                    jsonPatches:
+                      description: A JSON Patch (RFC 6902).
+                      items:
+                        properties:
+                          from:
+                            description: 'For `move` and `copy`: the JSON Pointer
+                              of the source.'
+                            type: string
+                          op:
+                            description: '`add`, `remove`, `replace`, `move`, `copy`
+                              or `test`.'
+                            enum:
+                            - add
+                            - remove
+                            - replace
+                            - move
+                            - copy
+                            - test
+                            type: string
+                          path:
+                            description: The JSON Pointer of the place that it acts
+                              on.
+                            type: string
+                          value:
+                            description: For `add`, `replace` and `test`. Leaving
+                              it out means `null`, since Kubernetes drops nulls.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - op
+                        - path
+                        type: object
+                      type: array
+                    jsonRetain:
+                      description: Keep only these JSON Pointers, such as `/items/id`.
+                        A pointer applies to every element of an array on its way,
+                        unless it gives an index.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                description: Filters by the name of their tool.
+                type: object
+              keepOnDelete:
+                description: 'Has no effect: a deleted resource is no longer served.'
+                type: boolean
+              service:
+                description: The Service, in this namespace.
+                properties:
+                  name:
+                    description: The Service's `spec.name`, or its `metadata.name`
+                      if it has none.
+                    minLength: 1
+                    type: string
+                  version:
+                    description: The Service's version. Without it, the oldest Service
+                      of that name is meant.
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - service
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator made of the resource.
+            properties:
+              artifactId:
+                description: A hash of the kind, namespace and name.
+                type: string
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              serviceId:
+                description: The `serviceId` of the Service that it is attached to.
+                type: string
+              state:
+                description: The same as `status`.
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+            type: object
+        required:
+        - spec
+        title: ToolsOutputFilters
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: prompts.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: Prompts
+    plural: prompts
+    shortNames:
+    - prompts
+    singular: prompts
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.service.name
+      name: Service
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Prompts that the endpoints of a Service offer.
+        properties:
+          spec:
+            description: What the resource adds to the endpoints of a Service.
+            properties:
+              keepOnDelete:
+                description: 'Has no effect: a deleted resource is no longer served.'
+                type: boolean
+              prompts:
+                additionalProperties:
+                  description: A prompt, with either `result` or `messages`.
+                  properties:
+                    _meta:
+                      description: Served as the prompt's `_meta`.
+                      x-kubernetes-preserve-unknown-fields: true
+                    arguments:
+                      description: What the user fills in.
+                      items:
+                        properties:
+                          ask:
+                            description: A question that is put to the user if the
+                              request lacks this argument.
+                            type: string
+                          completions:
+                            description: Values to suggest while the user types. Others
+                              are accepted too.
+                            items:
+                              type: string
+                            type: array
+                          description:
+                            description: What to fill in.
+                            type: string
+                          name:
+                            description: What `${name}` refers to.
+                            minLength: 1
+                            type: string
+                          required:
+                            description: Refuses a request that lacks it. Otherwise
+                              a missing argument is empty text.
+                            type: boolean
+                          title:
+                            description: The name that people see.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    description:
+                      description: What the prompt is for.
+                      type: string
+                    icons:
+                      description: Images that clients may show beside it.
+                      items:
+                        properties:
+                          mimeType:
+                            description: Its media type.
+                            type: string
+                          sizes:
+                            description: Such as `48x48`, or `any`.
+                            items:
+                              type: string
+                            type: array
+                          src:
+                            description: An `https:` or `data:` URL.
+                            type: string
+                          theme:
+                            description: The background that it is made for.
+                            enum:
+                            - light
+                            - dark
+                            type: string
+                        required:
+                        - src
+                        type: object
+                      type: array
+                    messages:
+                      description: Several messages, or content other than text.
+                      items:
+                        properties:
+                          content:
+                            description: Text, or an MCP content block of any type.
+                              Each `${name}` in it is replaced by that argument.
+                            x-kubernetes-preserve-unknown-fields: true
+                          role:
+                            description: 'Who says it: `user` unless stated.'
+                            enum:
+                            - user
+                            - assistant
+                            type: string
+                        required:
+                        - content
+                        type: object
+                      type: array
+                    result:
+                      description: The text of one user message. Each `${name}` is
+                        replaced by that argument.
+                      type: string
+                    title:
+                      description: The name that people see.
+                      type: string
+                  type: object
+                description: Prompts by name.
+                type: object
+              service:
+                description: The Service, in this namespace.
+                properties:
+                  name:
+                    description: The Service's `spec.name`, or its `metadata.name`
+                      if it has none.
+                    minLength: 1
+                    type: string
+                  version:
+                    description: The Service's version. Without it, the oldest Service
+                      of that name is meant.
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - service
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator made of the resource.
+            properties:
+              artifactId:
+                description: A hash of the kind, namespace and name.
+                type: string
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              serviceId:
+                description: The `serviceId` of the Service that it is attached to.
+                type: string
+              state:
+                description: The same as `status`.
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+            type: object
+        required:
+        - spec
+        title: Prompts
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: resources.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: Resources
+    plural: resources
+    shortNames:
+    - res
+    singular: resources
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.service.name
+      name: Service
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Resources that the endpoints of a Service offer.
+        properties:
+          spec:
+            description: What the resource adds to the endpoints of a Service.
+            properties:
+              keepOnDelete:
+                description: 'Has no effect: a deleted resource is no longer served.'
+                type: boolean
+              resourceTemplates:
+                additionalProperties:
+                  description: A family of resources, with `text` or `remoteContent`.
+                    With neither, the path of the URI is read from the backend.
+                  properties:
+                    _meta:
+                      description: Served as the `_meta` of the template and of its
+                        content.
+                      x-kubernetes-preserve-unknown-fields: true
+                    annotations:
+                      description: Hints for clients.
+                      properties:
+                        audience:
+                          description: Who it is meant for.
+                          items:
+                            enum:
+                            - user
+                            - assistant
+                            type: string
+                          type: array
+                        lastModified:
+                          description: When it last changed, such as `2027-01-12T15:00:58Z`.
+                          type: string
+                        priority:
+                          description: How much it matters, from 0 to 1.
+                          format: double
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                      type: object
+                    completions:
+                      additionalProperties:
+                        items:
+                          type: string
+                        type: array
+                      description: Values to suggest while the user types, by variable.
+                        Others are accepted too.
+                      type: object
+                    description:
+                      description: What its resources hold, for the model.
+                      type: string
+                    icons:
+                      description: Images that clients may show beside it.
+                      items:
+                        properties:
+                          mimeType:
+                            description: Its media type.
+                            type: string
+                          sizes:
+                            description: Such as `48x48`, or `any`.
+                            items:
+                              type: string
+                            type: array
+                          src:
+                            description: An `https:` or `data:` URL.
+                            type: string
+                          theme:
+                            description: The background that it is made for.
+                            enum:
+                            - light
+                            - dark
+                            type: string
+                        required:
+                        - src
+                        type: object
+                      type: array
+                    mimeType:
+                      description: The media type of all its resources.
+                      type: string
+                    name:
+                      description: A short name.
+                      minLength: 1
+                      type: string
+                    remoteContent:
+                      description: The URL that the content is read from. Its path
+                        and query may hold the `{variables}` of the URI.
+                      type: string
+                    remoteSecret:
+                      description: The SecretSource entry for reading `remoteContent`.
+                      type: string
+                    text:
+                      description: The content. Each `${name}` is replaced by that
+                        variable of the URI.
+                      type: string
+                    title:
+                      description: The name that people see.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                description: Families of resources, by a URI that holds `{variables}`.
+                type: object
+              resources:
+                additionalProperties:
+                  description: A resource with one of `text`, `blob` and `remoteContent`.
+                    With none, its URI must be `file:///PATH`, which is read from
+                    the backend.
+                  properties:
+                    _meta:
+                      description: Served as the `_meta` of the resource and of its
+                        content.
+                      x-kubernetes-preserve-unknown-fields: true
+                    annotations:
+                      description: Hints for clients.
+                      properties:
+                        audience:
+                          description: Who it is meant for.
+                          items:
+                            enum:
+                            - user
+                            - assistant
+                            type: string
+                          type: array
+                        lastModified:
+                          description: When it last changed, such as `2027-01-12T15:00:58Z`.
+                          type: string
+                        priority:
+                          description: How much it matters, from 0 to 1.
+                          format: double
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                      type: object
+                    blob:
+                      description: The content, in base64.
+                      type: string
+                    description:
+                      description: What it holds, for the model.
+                      type: string
+                    icons:
+                      description: Images that clients may show beside it.
+                      items:
+                        properties:
+                          mimeType:
+                            description: Its media type.
+                            type: string
+                          sizes:
+                            description: Such as `48x48`, or `any`.
+                            items:
+                              type: string
+                            type: array
+                          src:
+                            description: An `https:` or `data:` URL.
+                            type: string
+                          theme:
+                            description: The background that it is made for.
+                            enum:
+                            - light
+                            - dark
+                            type: string
+                        required:
+                        - src
+                        type: object
+                      type: array
+                    mimeType:
+                      description: Its media type.
+                      type: string
+                    name:
+                      description: A short name.
+                      minLength: 1
+                      type: string
+                    remoteContent:
+                      description: The URL that the content is read from.
+                      type: string
+                    remoteSecret:
+                      description: The SecretSource entry for reading `remoteContent`.
+                      type: string
+                    size:
+                      description: Its size in bytes, as a hint for clients.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    text:
+                      description: The content, as text.
+                      type: string
+                    title:
+                      description: The name that people see.
+                      type: string
+                    tools:
+                      description: 'For a `ui://` resource: the tools whose results
+                        it shows, by name.'
+                      items:
+                        additionalProperties:
+                          nullable: true
+                          properties:
+                            visibility:
+                              description: Who is offered the tool. Both, unless stated.
+                              items:
+                                enum:
+                                - app
+                                - model
+                                type: string
+                              type: array
+                          type: object
+                        type: object
+                      type: array
+                  required:
+                  - name
+                  type: object
+                description: Resources by URI.
+                type: object
+              service:
+                description: The Service, in this namespace.
+                properties:
+                  name:
+                    description: The Service's `spec.name`, or its `metadata.name`
+                      if it has none.
+                    minLength: 1
+                    type: string
+                  version:
+                    description: The Service's version. Without it, the oldest Service
+                      of that name is meant.
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - service
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator made of the resource.
+            properties:
+              artifactId:
+                description: A hash of the kind, namespace and name.
+                type: string
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              serviceId:
+                description: The `serviceId` of the Service that it is attached to.
+                type: string
+              state:
+                description: The same as `status`.
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+            type: object
+        required:
+        - spec
+        title: Resources
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: toolgate/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: skills.reshapr.io
+spec:
+  group: reshapr.io
+  names:
+    categories:
+    - toolgate
+    kind: Skills
+    plural: skills
+    shortNames:
+    - skills
+    singular: skills
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.service.name
+      name: Service
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Skills that the endpoints of a Service offer.
+        properties:
+          spec:
+            description: What the resource adds to the endpoints of a Service.
+            properties:
+              keepOnDelete:
+                description: 'Has no effect: a deleted resource is no longer served.'
+                type: boolean
+              service:
+                description: The Service, in this namespace.
+                properties:
+                  name:
+                    description: The Service's `spec.name`, or its `metadata.name`
+                      if it has none.
+                    minLength: 1
+                    type: string
+                  version:
+                    description: The Service's version. Without it, the oldest Service
+                      of that name is meant.
+                    type: string
+                required:
+                - name
+                type: object
+              skills:
+                additionalProperties:
+                  description: An Agent Skill, with either `remoteContent` or `inline`.
+                    Its key is the `name` in its SKILL.md.
+                  properties:
+                    _meta:
+                      description: Served as the `_meta` of its SKILL.md.
+                      x-kubernetes-preserve-unknown-fields: true
+                    files:
+                      description: The other files to read from that directory, such
+                        as `references/forms.md`.
+                      items:
+                        type: string
+                      type: array
+                    inline:
+                      additionalProperties:
+                        type: string
+                      description: The text of SKILL.md and of the other files, by
+                        path.
+                      type: object
+                    path:
+                      description: 'Where it is served: `billing/refunds` gives `skill://billing/refunds/SKILL.md`.
+                        The key, unless stated.'
+                      type: string
+                    remoteContent:
+                      description: The URL of the directory that holds SKILL.md.
+                      type: string
+                    remoteSecret:
+                      description: The SecretSource entry for reading `remoteContent`.
+                      type: string
+                  type: object
+                description: Skills by name.
+                type: object
+            required:
+            - service
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator made of the resource.
+            properties:
+              artifactId:
+                description: A hash of the kind, namespace and name.
+                type: string
+              conditions:
+                description: '`Ready`; `Reconciling` while the resource waits; `Stalled`
+                  while it needs a person.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: The cause and the fix.
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`; for an entry of a SecretSource,
+                        its phase.'
+                      type: string
+                    type:
+                      description: What the condition is about. A SecretSource also
+                        has one for each entry, named after it.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              message:
+                description: What the resource does, or why it is not ready and how
+                  to fix that.
+                type: string
+              observedGeneration:
+                description: The `metadata.generation` that this status describes;
+                  -1 until the operator has seen one.
+                format: int64
+                type: integer
+              serviceId:
+                description: The `serviceId` of the Service that it is attached to.
+                type: string
+              state:
+                description: The same as `status`.
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+              status:
+                description: 'The `Ready` condition as one word: `READY`, `IN_PROGRESS`
+                  or `ERROR`.'
+                enum:
+                - UNKNOWN
+                - IN_PROGRESS
+                - PREEXISTING
+                - READY
+                - ERROR
+                type: string
+            type: object
+        required:
+        - spec
+        title: Skills
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
 
 ---
 # Source: toolgate/templates/rbac.yaml
@@ -1432,10 +2696,16 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [reshapr.io]
-    resources: [services, configurationplans, expositions, gatewaygroups, secretsources, toolsoutputfilters]
+    resources: [services, configurationplans, expositions, gatewaygroups, secretsources]
+    verbs: [list, watch]
+  - apiGroups: [reshapr.io]
+    resources: [customtools, toolsoutputfilters, prompts, resources, skills]
     verbs: [list, watch]
   - apiGroups: [reshapr.io]
     resources: [services/status, configurationplans/status, expositions/status, gatewaygroups/status, secretsources/status]
+    verbs: [update]
+  - apiGroups: [reshapr.io]
+    resources: [customtools/status, toolsoutputfilters/status, prompts/status, resources/status, skills/status]
     verbs: [update]
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
   # It creates the Secrets of generated API keys, and can change none.
@@ -1451,7 +2721,8 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [reshapr.io]
-    resources: [services, configurationplans, expositions, gatewaygroups, secretsources]
+    resources: [services, configurationplans, expositions, gatewaygroups, secretsources,
+      customtools, toolsoutputfilters, prompts, resources, skills]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 # Source: toolgate/templates/rbac.yaml
@@ -1464,7 +2735,8 @@ metadata:
 rules:
   # A SecretSource may hold a credential, so viewers do not see those.
   - apiGroups: [reshapr.io]
-    resources: [services, configurationplans, expositions, gatewaygroups]
+    resources: [services, configurationplans, expositions, gatewaygroups,
+      customtools, toolsoutputfilters, prompts, resources, skills]
     verbs: [get, list, watch]
 
 ---
@@ -1663,6 +2935,7 @@ spec:
             - --leader-namespace=toolgate
             - --admin-listen=0.0.0.0:9777
             - --log-level=info
+            - --log-format=json
           resources:
             limits:
               memory: 1Gi
@@ -1753,6 +3026,7 @@ spec:
             - --public-url=http://toolgate-proxy-default.toolgate-default.svc:7777
             - --admin-listen=0.0.0.0:9777
             - --log-level=info
+            - --log-format=json
           resources:
             limits:
               memory: 2560Mi

@@ -174,7 +174,7 @@ impl Controller {
             };
             for ready in [true, false] {
                 let count = all().filter(|tracked| tracked.is_ready() == ready).count();
-                let labels = [format!("{kind:?}"), ready.to_string()];
+                let labels = [kind.resource().kind, ready.to_string()];
                 metrics::RESOURCES
                     .with_label_values(&labels)
                     .set(count as i64);

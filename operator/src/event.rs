@@ -11,9 +11,9 @@ use toolgate_pool::{Change, PROXY_LEASES, Store, watch, watch_if_defined};
 
 use crate::{
     Settings,
+    compiled::Compiled,
     object::{Input, Kind, Metadata, Object},
     reading::Progress,
-    reconcile::Compiled,
 };
 
 /// The namespace that a watch covers; `None` is all of them.
@@ -26,9 +26,6 @@ pub enum Event {
     Input(Input, Scope, Change<Metadata>),
     /// The values of a Secret or ConfigMap.
     Fetched(Input, Fetch, Data),
-    /// One of reShapr's ToolsOutputFilters. Plans apply those without naming them, so ignoring one
-    /// would serve what it is meant to hide.
-    Filter(Scope, Change<Object>),
     /// The number is the position of the pool in the configuration.
     Stored(usize, Change<Secret>),
     Proxy(usize, Change<Lease>),
@@ -48,7 +45,6 @@ impl Event {
             self,
             Self::Resource(.., Change::Listed(_))
                 | Self::Input(.., Change::Listed(_))
-                | Self::Filter(_, Change::Listed(_))
                 | Self::Stored(_, Change::Listed(_))
                 | Self::Proxy(_, Change::Listed(_))
         )
@@ -67,23 +63,18 @@ pub fn watches(
     let mut all = Vec::new();
     for scope in &scopes {
         for kind in Kind::ALL {
-            let (changes, scope) = (
-                watch(api(client, scope, &kind.resource()), Config::default()),
-                scope.clone(),
-            );
+            let (objects, scope) = (api(client, scope, &kind.resource()), scope.clone());
+            let changes = match kind {
+                // A cluster that comes from reShapr may lack some of these CRDs.
+                Kind::Artifact(_) => watch_if_defined(objects).boxed(),
+                _ => watch(objects, Config::default()).boxed(),
+            };
             all.push(
                 changes
                     .map(move |change| Event::Resource(kind, scope.clone(), change))
                     .boxed(),
             );
         }
-        let filters = watch_if_defined(api(client, scope, &filters_resource()));
-        let within = scope.clone();
-        all.push(
-            filters
-                .map(move |change| Event::Filter(within.clone(), change))
-                .boxed(),
-        );
         for input in Input::ALL {
             let config = match input {
                 // A Secret that was written for proxies does not exist for references.
@@ -120,14 +111,6 @@ pub fn watches(
     numbered
         .map(|(number, events)| events.map(move |event| (number, event)).boxed())
         .collect()
-}
-
-fn filters_resource() -> ApiResource {
-    ApiResource {
-        kind: "ToolsOutputFilters".into(),
-        plural: "toolsoutputfilters".into(),
-        ..Kind::Service.resource()
-    }
 }
 
 fn api<const M: bool>(client: &Client, scope: &Scope, resource: &ApiResource) -> Api<Object<M>> {

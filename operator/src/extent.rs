@@ -1,5 +1,7 @@
 use std::collections::BTreeSet;
 
+use toolgate_catalog::Namespace;
+
 /// The part of a namespace that a pass looks at, so that an edit costs the same among a thousand
 /// Expositions as among ten.
 #[derive(Debug)]
@@ -28,6 +30,19 @@ impl Extent {
         match self {
             Self::Whole => true,
             Self::Services(names) => names.contains(service),
+        }
+    }
+
+    /// Services that call each other are looked at together, as each has a say in the others' state.
+    pub fn add_linked(&mut self, resources: &Namespace) {
+        let mut linked = BTreeSet::new();
+        for artifact in resources.artifacts.values() {
+            for callee in artifact.callees() {
+                linked.extend([artifact.spec.service.name.clone(), callee.name]);
+            }
+        }
+        if linked.iter().any(|name| self.covers(name)) {
+            self.add(Self::Services(linked));
         }
     }
 

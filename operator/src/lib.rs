@@ -12,6 +12,7 @@
 //! is known and starts a job for each difference, so at rest nothing is written.
 
 mod claims;
+mod compiled;
 mod config;
 mod controller;
 mod event;

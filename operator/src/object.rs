@@ -13,7 +13,9 @@ use kube::{
 };
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use toolgate_crds::{ConfigurationPlan, Exposition, GatewayGroup, SecretSource, Service};
+use toolgate_crds::{
+    ArtifactKind, ConfigurationPlan, Exposition, GatewayGroup, SecretSource, Service,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
@@ -22,15 +24,21 @@ pub enum Kind {
     Exposition,
     GatewayGroup,
     SecretSource,
+    Artifact(ArtifactKind),
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 10] = [
         Self::Service,
         Self::ConfigurationPlan,
         Self::Exposition,
         Self::GatewayGroup,
         Self::SecretSource,
+        Self::Artifact(ArtifactKind::CustomTools),
+        Self::Artifact(ArtifactKind::ToolsOutputFilters),
+        Self::Artifact(ArtifactKind::Prompts),
+        Self::Artifact(ArtifactKind::Resources),
+        Self::Artifact(ArtifactKind::Skills),
     ];
 
     pub fn resource(self) -> ApiResource {
@@ -40,6 +48,7 @@ impl Kind {
             Self::Exposition => ApiResource::erase::<Exposition>(&()),
             Self::GatewayGroup => ApiResource::erase::<GatewayGroup>(&()),
             Self::SecretSource => ApiResource::erase::<SecretSource>(&()),
+            Self::Artifact(kind) => kind.resource(),
         }
     }
 }

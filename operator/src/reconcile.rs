@@ -1,5 +1,6 @@
 //! One pass over a namespace: from Services to plans to Expositions, and then status for all.
 
+mod artifacts;
 mod expositions;
 mod inputs;
 mod plans;
@@ -7,18 +8,18 @@ mod publish;
 mod references;
 mod services;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use toolgate_catalog::Resolver;
 
 use crate::{
+    compiled::Compiled,
     controller::Cluster,
     extent::Extent,
     object::Kind,
     status::{self, Details, State, Verdict},
     tenant::{Statuses, Tenant},
 };
-pub use plans::Compiled;
 
 struct Pass<'a> {
     cluster: &'a mut Cluster,
@@ -26,7 +27,8 @@ struct Pass<'a> {
     resources: &'a toolgate_catalog::Namespace,
     resolver: Resolver<'a>,
     tracked: &'a mut Statuses,
-    filters: &'a BTreeMap<String, String>,
+    /// By the name of the plan.
+    compiled: &'a HashMap<String, Compiled>,
     extent: Extent,
     /// What the next pass has to look at again.
     waiting: &'a mut Extent,
@@ -46,20 +48,22 @@ pub fn reconcile(
     if !inputs::load(cluster, namespace, tenant) {
         return false;
     }
+    tenant.waiting.add_linked(&tenant.resources);
     let mut pass = Pass {
         cluster,
         namespace,
         resources: &tenant.resources,
         resolver: Resolver::new(&tenant.resources),
         tracked: &mut tenant.tracked,
-        filters: &tenant.filters,
+        compiled: &tenant.compiled,
         extent: std::mem::take(&mut tenant.waiting),
         waiting: &mut tenant.waiting,
         rolling_out: HashSet::new(),
     };
     let services = pass.services(&mut tenant.readings);
-    let plans = pass.plans(&services, &tenant.compiled);
+    let plans = pass.plans(&services);
     let claimed = pass.expositions(&services, &plans);
+    pass.artifacts(&services, &plans);
 
     for (name, plan) in plans {
         pass.report_after_rollout(Kind::ConfigurationPlan, name, [name], plan.verdict);

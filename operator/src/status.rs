@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolgate_catalog::{Problem, Reason};
 use toolgate_crds::{
-    Condition, ConfigurationPlanStatus, ExpositionStatus, GatewayGroupStatus, Phase, Progress,
-    ServiceStatus,
+    ArtifactStatus, Condition, ConfigurationPlanStatus, ExpositionStatus, GatewayGroupStatus,
+    Phase, Progress, ServiceStatus,
 };
 use toolgate_pool::version;
 
@@ -118,6 +118,7 @@ pub enum Details {
     Plan(ConfigurationPlanStatus),
     Exposition(Box<ExpositionStatus>),
     Group(GatewayGroupStatus),
+    Artifact(ArtifactStatus),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -148,6 +149,8 @@ pub struct Tracked {
     progress: Progress,
     /// A verdict that `status` is known to express.
     expressed: Option<Verdict>,
+    /// The verdict that is being written.
+    sent: Option<Verdict>,
 }
 
 impl Tracked {
@@ -166,6 +169,14 @@ impl Tracked {
             progress: Progress::deserialize(&status).unwrap_or_default(),
             status,
             expressed: None,
+            sent: None,
+        }
+    }
+
+    /// A CRD of another release drops fields of a status. Writing them again would never end.
+    pub fn written(&mut self, object: &Object) {
+        if version(&object.metadata) == self.version {
+            self.expressed = self.sent.take();
         }
     }
 
@@ -223,6 +234,9 @@ impl Tracked {
             conditions,
         };
         let mut status = json!(details);
+        if let Details::Artifact(_) = details {
+            status["state"] = json!(progress.status);
+        }
         if let (Value::Object(fields), Value::Object(common)) = (&mut status, json!(progress)) {
             fields.extend(common);
         }

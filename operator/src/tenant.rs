@@ -1,19 +1,22 @@
 //! All that is known of one namespace.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::de::DeserializeOwned;
-use toolgate_catalog::{Data, Namespace, service_name};
+use toolgate_catalog::{Attachment, Data, Namespace, service_name, trial_name};
 use toolgate_crds::{ConfigurationPlan, Exposition, GatewayGroup, SecretSource, Service};
 use toolgate_pool::version;
 
 use crate::{
+    compiled::Compiled,
     event::Fetch,
     extent::Extent,
     object::{Input, Kind, Object},
     reading::Reading,
-    reconcile::Compiled,
     status::Tracked,
 };
 
@@ -29,22 +32,21 @@ pub struct Tenant {
     pub readings: HashMap<String, Reading>,
     /// By the name of the plan.
     pub compiled: HashMap<String, Compiled>,
-    /// The Service that each of reShapr's ToolsOutputFilters is for, by the name of the filter.
-    pub filters: BTreeMap<String, String>,
     /// What waits for a pool or its proxies.
     pub waiting: Extent,
 }
 
 #[derive(Default)]
-pub struct Statuses([BTreeMap<String, Tracked>; Kind::ALL.len()]);
+pub struct Statuses(BTreeMap<Kind, BTreeMap<String, Tracked>>);
 
 impl Statuses {
     pub fn of(&self, kind: Kind) -> &BTreeMap<String, Tracked> {
-        &self.0[kind as usize]
+        static NONE: BTreeMap<String, Tracked> = BTreeMap::new();
+        self.0.get(&kind).unwrap_or(&NONE)
     }
 
     pub fn of_mut(&mut self, kind: Kind) -> &mut BTreeMap<String, Tracked> {
-        &mut self.0[kind as usize]
+        self.0.entry(kind).or_default()
     }
 }
 
@@ -57,9 +59,7 @@ pub struct InputState {
 
 impl Tenant {
     pub fn is_empty(&self) -> bool {
-        self.inputs.is_empty()
-            && self.filters.is_empty()
-            && self.tracked.0.iter().all(BTreeMap::is_empty)
+        self.inputs.is_empty() && self.tracked.0.values().all(BTreeMap::is_empty)
     }
 
     /// The name of the Service that a resource is, or leads to.
@@ -67,9 +67,26 @@ impl Tenant {
         let all = &self.resources;
         let plan = match kind {
             Kind::Service => return all.services.get(name).map(service_name),
-            Kind::ConfigurationPlan => name,
+            Kind::ConfigurationPlan => match name.split_once('/') {
+                Some((tried, _)) => return self.service_behind(Kind::Service, tried),
+                None => name,
+            },
             Kind::Exposition => &all.expositions.get(name)?.spec.configuration_plan,
             Kind::GatewayGroup | Kind::SecretSource => return None,
+            // One that names no Service may have slipped off any.
+            Kind::Artifact(kind) => {
+                let wanted = &all
+                    .artifacts
+                    .get(&(kind, name.to_owned()))?
+                    .spec
+                    .service
+                    .name;
+                return all
+                    .services
+                    .values()
+                    .map(service_name)
+                    .find(|name| name == wanted);
+            }
         };
         Some(&all.plans.get(plan)?.spec.service.name)
     }
@@ -98,7 +115,10 @@ impl Tenant {
         self.store(kind, name, None);
         self.tracked.of_mut(kind).remove(name);
         match kind {
-            Kind::Service => drop(self.readings.remove(name)),
+            Kind::Service => {
+                self.readings.remove(name);
+                self.compiled.remove(&trial_name(name));
+            }
             Kind::ConfigurationPlan => drop(self.compiled.remove(name)),
             _ => {}
         }
@@ -113,6 +133,16 @@ impl Tenant {
             Kind::Exposition => store(&mut all.expositions, name, object, Exposition::new),
             Kind::GatewayGroup => store(&mut all.gateway_groups, name, object, GatewayGroup::new),
             Kind::SecretSource => store(&mut all.secret_sources, name, object, SecretSource::new),
+            // What does not parse of an artifact still closes what it guards.
+            Kind::Artifact(kind) => {
+                let key = (kind, name.to_owned());
+                all.artifacts.remove(&key);
+                let Object { metadata, spec, .. } = object?;
+                let spec = spec.as_ref().map_or("{}", |spec| spec.get());
+                all.artifacts
+                    .insert(key, Arc::new(Attachment::stored(kind, metadata, spec)));
+                None
+            }
         }
     }
 

@@ -1,9 +1,15 @@
 {{- define "toolgate.rules.tenant" }}
 - apiGroups: [reshapr.io]
-  resources: [services, configurationplans, expositions, gatewaygroups, secretsources, toolsoutputfilters]
+  resources: [services, configurationplans, expositions, gatewaygroups, secretsources]
+  verbs: [list, watch]
+- apiGroups: [reshapr.io]
+  resources: [customtools, toolsoutputfilters, prompts, resources, skills]
   verbs: [list, watch]
 - apiGroups: [reshapr.io]
   resources: [services/status, configurationplans/status, expositions/status, gatewaygroups/status, secretsources/status]
+  verbs: [update]
+- apiGroups: [reshapr.io]
+  resources: [customtools/status, toolsoutputfilters/status, prompts/status, resources/status, skills/status]
   verbs: [update]
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
 # It creates the Secrets of generated API keys, and can change none.
@@ -46,7 +52,8 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [reshapr.io]
-    resources: [services, configurationplans, expositions, gatewaygroups, secretsources]
+    resources: [services, configurationplans, expositions, gatewaygroups, secretsources,
+      customtools, toolsoutputfilters, prompts, resources, skills]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -58,6 +65,7 @@ metadata:
 rules:
   # A SecretSource may hold a credential, so viewers do not see those.
   - apiGroups: [reshapr.io]
-    resources: [services, configurationplans, expositions, gatewaygroups]
+    resources: [services, configurationplans, expositions, gatewaygroups,
+      customtools, toolsoutputfilters, prompts, resources, skills]
     verbs: [get, list, watch]
 {{- end }}

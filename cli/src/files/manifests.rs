@@ -6,6 +6,7 @@ use std::{
     io::Read,
     path::{Path, PathBuf},
     rc::Rc,
+    sync::Arc,
 };
 
 use anyhow::{anyhow, bail};
@@ -108,11 +109,15 @@ impl Manifests {
 
     /// The folder that a Service's relative `url` starts from.
     pub fn folder_of(&self, namespace: &str, service: &str) -> PathBuf {
-        let object = self
-            .objects
-            .get(&("Service", namespace.into(), service.into()));
-        let folder = object.and_then(|object| object.file.parent());
+        let folder = self
+            .file_of("Service", namespace, service)
+            .and_then(Path::parent);
         Path::new(".").join(folder.unwrap_or(Path::new("")))
+    }
+
+    pub fn file_of(&self, kind: &'static str, namespace: &str, name: &str) -> Option<&Path> {
+        let object = self.objects.get(&(kind, namespace.into(), name.into()))?;
+        Some(&object.file)
     }
 
     pub fn fault(
@@ -125,7 +130,9 @@ impl Manifests {
     ) -> Fault {
         match self.objects.get(&(kind, namespace.into(), name.into())) {
             Some(object) => {
-                let cause = format!("{kind} {name}: {field}: {cause}");
+                let is_file_form = !object.outline.fields.contains_key("spec");
+                let shown = field.strip_prefix("spec.").filter(|_| is_file_form);
+                let cause = format!("{kind} {name}: {}: {cause}", shown.unwrap_or(field));
                 Fault::at(&object.file, object.outline.line_of(field), cause)
             }
             None => Fault::anywhere(cause),
@@ -157,6 +164,7 @@ impl Manifests {
             held.is_none_or(|held| held.file != object.file)
         });
         for object in all {
+            let object = &numbered(object, &objects);
             match objects.entry(object.resource.key()) {
                 Entry::Vacant(place) => _ = place.insert(object.clone()),
                 Entry::Occupied(first) => {
@@ -173,6 +181,25 @@ impl Manifests {
             object.resource.clone().add_to(&mut self.resources);
         }
         self.objects = objects;
+    }
+}
+
+/// Artifacts that take their name from a file may share it: the second is `tools.yaml#2`.
+fn numbered(object: &Rc<Object>, known: &HashMap<Key, Rc<Object>>) -> Rc<Object> {
+    let (kind, namespace, name) = object.resource.key();
+    let is_free = |name: &String| !known.contains_key(&(kind, namespace.clone(), name.clone()));
+    match &object.resource {
+        Resource::Artifact(artifact) if artifact.file_name.is_some() && !is_free(&name) => {
+            let mut artifact = Arc::unwrap_or_clone(artifact.clone());
+            let mut names = (2..).map(|number| format!("{name}#{number}"));
+            artifact.name = names.find(is_free).unwrap_or(name.clone());
+            Rc::new(Object {
+                file: object.file.clone(),
+                outline: object.outline.clone(),
+                resource: Resource::Artifact(artifact.into()),
+            })
+        }
+        _ => object.clone(),
     }
 }
 
@@ -219,7 +246,10 @@ fn read(file: &Path, expected: bool) -> Result<Vec<Rc<Object>>, Vec<Fault>> {
         && ["Secret", "ConfigMap"]
             .iter()
             .any(|kind| text.contains(kind));
-    if !(expected || text.contains("reshapr.io") || names_a_kind) {
+    let is_ours = ["reshapr.io", "ToolsOutputFilters"]
+        .iter()
+        .any(|sign| text.contains(sign));
+    if !(expected || is_ours || names_a_kind) {
         return Ok(Vec::new());
     }
     if bytes.len() as u64 > MAX_FILE_BYTES {

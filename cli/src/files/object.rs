@@ -1,12 +1,16 @@
 //! The objects in one file of manifests.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
-use toolgate_catalog::{Endpoint, Resources};
+use toolgate_catalog::{Attachment, Endpoint, Resources};
 use toolgate_crds::{
-    API_VERSION, ConfigurationPlan, Exposition, GatewayGroup, ObjectMeta, SecretSource, Service,
+    API_VERSION, ArtifactKind, ConfigurationPlan, Exposition, GatewayGroup, ObjectMeta,
+    SecretSource, Service,
 };
 
 use super::{Fault, outline::Outline};
@@ -14,7 +18,7 @@ use super::{Fault, outline::Outline};
 const GROUP: &str = "reshapr.io/";
 const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
-const GATES: [&str; 8] = [
+const GATES: [&str; 15] = [
     "apiKeySecretRef",
     "oauth2Configuration",
     "toolPolicies",
@@ -23,6 +27,13 @@ const GATES: [&str; 8] = [
     "token",
     "username",
     "password",
+    "workload",
+    "access",
+    "scopes",
+    "handoff",
+    "filters",
+    "jsonRetain",
+    "jsonPatches",
 ];
 
 pub struct Object {
@@ -38,6 +49,7 @@ pub enum Resource {
     Exposition(Box<Exposition>),
     Group(Box<GatewayGroup>),
     SecretSource(Box<SecretSource>),
+    Artifact(Arc<Attachment>),
     Secret(Box<Secret>),
     ConfigMap(Box<ConfigMap>),
 }
@@ -46,8 +58,9 @@ pub enum Resource {
 pub type Key = (&'static str, String, String);
 
 impl Resource {
-    fn kind_and_metadata(&self) -> (&'static str, &ObjectMeta) {
-        match self {
+    pub fn key(&self) -> Key {
+        let (kind, metadata): (_, &ObjectMeta) = match self {
+            Self::Artifact(it) => return (it.kind.name(), it.namespace.clone(), it.name.clone()),
             Self::Service(object) => ("Service", &object.metadata),
             Self::Plan(object) => ("ConfigurationPlan", &object.metadata),
             Self::Exposition(object) => ("Exposition", &object.metadata),
@@ -55,11 +68,7 @@ impl Resource {
             Self::SecretSource(object) => ("SecretSource", &object.metadata),
             Self::Secret(object) => ("Secret", &object.metadata),
             Self::ConfigMap(object) => ("ConfigMap", &object.metadata),
-        }
-    }
-
-    pub fn key(&self) -> Key {
-        let (kind, metadata) = self.kind_and_metadata();
+        };
         let namespace = metadata.namespace.as_deref().unwrap_or("default");
         (
             kind,
@@ -69,14 +78,15 @@ impl Resource {
     }
 
     pub fn add_to(self, resources: &mut Resources) {
-        let (.., name) = self.key();
-        let namespace = resources.namespace_of(self.kind_and_metadata().1);
+        let (_, namespace, name) = self.key();
+        let namespace = resources.namespaces.entry(namespace).or_default();
         match self {
             Self::Service(object) => _ = namespace.services.insert(name, *object),
             Self::Plan(object) => _ = namespace.plans.insert(name, *object),
             Self::Exposition(object) => _ = namespace.expositions.insert(name, *object),
             Self::Group(object) => _ = namespace.gateway_groups.insert(name, *object),
             Self::SecretSource(object) => _ = namespace.secret_sources.insert(name, *object),
+            Self::Artifact(object) => _ = namespace.artifacts.insert((object.kind, name), object),
             Self::Secret(object) => _ = namespace.secrets.insert(name, (*object).into()),
             Self::ConfigMap(object) => _ = namespace.config_maps.insert(name, (*object).into()),
         }
@@ -128,10 +138,10 @@ fn unlist(mut document: Outline) -> Vec<Outline> {
     }
 }
 
-struct Document<'a> {
-    file: &'a Path,
+pub(super) struct Document<'a> {
+    pub file: &'a Path,
     text: &'a str,
-    outline: &'a Outline,
+    pub outline: &'a Outline,
 }
 
 impl Document<'_> {
@@ -143,14 +153,19 @@ impl Document<'_> {
             ("v1", "ConfigMap") => Resource::ConfigMap(self.typed()?),
             (API_VERSION, _) => self.ours(kind)?,
             _ if version.starts_with(GROUP)
-                || !version.contains('/') && matches!(kind, "ConfigurationPlan" | "Exposition") =>
+                || !version.contains('/')
+                    && (matches!(kind, "ConfigurationPlan" | "Exposition")
+                        || ArtifactKind::named(kind).is_some())
+                || kind == "ToolsOutputFilters" =>
             {
                 return Err(self.fault("apiVersion", format!("apiVersion must be {API_VERSION}")));
             }
             _ => return Ok(None),
         };
         let (kind, namespace, name) = resource.key();
-        for (field, value) in [("metadata.name", name), ("metadata.namespace", namespace)] {
+        let is_given = !matches!(&resource, Resource::Artifact(it) if it.file_name.is_some());
+        let name = is_given.then_some(("metadata.name", name));
+        for (field, value) in name.into_iter().chain([("metadata.namespace", namespace)]) {
             let allowed = |c: char| c.is_ascii_alphanumeric() || "-._:".contains(c);
             if value.is_empty() || value.len() > 253 || !value.chars().all(allowed) {
                 let rule = "must be 1 to 253 letters, digits, dots and hyphens";
@@ -167,20 +182,24 @@ impl Document<'_> {
             "Exposition" => Resource::Exposition(self.typed()?),
             "GatewayGroup" => Resource::Group(self.typed()?),
             "SecretSource" => Resource::SecretSource(self.typed()?),
-            _ => {
-                let cause = format!(
-                    "this release has no kind {kind:?}, only Service, ConfigurationPlan, \
-                     Exposition, GatewayGroup and SecretSource"
-                );
-                return Err(self.fault("kind", cause));
-            }
+            _ => match ArtifactKind::named(kind) {
+                Some(kind) => Resource::Artifact(self.artifact(kind)?.into()),
+                None => {
+                    let cause = format!(
+                        "this release has no kind {kind:?}, only Service, ConfigurationPlan, \
+                         Exposition, GatewayGroup, SecretSource, {}",
+                        ArtifactKind::ALL.map(ArtifactKind::name).join(", ")
+                    );
+                    return Err(self.fault("kind", cause));
+                }
+            },
         };
         // A field that slipped out of `spec` may be a gate.
         if let Some(field) = self
             .outline
             .fields
             .keys()
-            .find(|key| !FIELDS.contains(&key.as_str()))
+            .find(|key| !FIELDS.contains(&key.as_str()) && !self.is_file_form())
         {
             let cause = format!("{kind}: unknown field `{field}`; does it belong under spec?");
             return Err(self.fault(field, cause));
@@ -196,30 +215,30 @@ impl Document<'_> {
             && let Err(error) = Endpoint::check(&plan.spec)
             && error.field == "spec.backendEndpoint"
         {
-            return Err(self.fault(error.field, format!("{kind}: {error}")));
+            return Err(self.fault(&error.field, format!("{kind}: {error}")));
         }
         Ok(resource)
     }
 
     /// YAML reads a field with nothing after it as absent, which its author cannot have meant here.
     fn blank_gate(&self) -> Option<(&str, usize)> {
-        let spec = self.outline.fields.get("spec")?;
-        let entries = spec
-            .fields
-            .get("secrets")
+        let spec = self.outline.fields.get("spec").unwrap_or(self.outline);
+        let entries = ["secrets", "customTools", "filters"]
             .into_iter()
-            .flat_map(|list| &list.items);
-        let mut fields = spec
-            .fields
-            .iter()
-            .chain(entries.flat_map(|entry| &entry.fields));
+            .filter_map(|field| spec.fields.get(field))
+            .flat_map(|entries| entries.items.iter().chain(entries.fields.values()))
+            .flat_map(|entry| [entry].into_iter().chain(entry.fields.get("workload")));
+        let mut fields = [spec]
+            .into_iter()
+            .chain(entries)
+            .flat_map(|node| &node.fields);
         let (name, value) =
             fields.find(|(name, value)| value.is_null && GATES.contains(&name.as_str()))?;
         Some((name, value.line))
     }
 
     /// Reads straight from the text, which is how an unquoted `1.10` keeps its digits.
-    fn typed<T: DeserializeOwned>(&self) -> Result<Box<T>, Fault> {
+    pub fn typed<T: DeserializeOwned>(&self) -> Result<Box<T>, Fault> {
         let Outline {
             range,
             line,

@@ -7,7 +7,7 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError};
 /// Fields deeper than this are in no message, and an inline description has none that matter.
 const MAX_DEPTH: usize = 8;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Outline {
     /// Bytes of the stream.
     pub range: Range<usize>,
@@ -80,15 +80,25 @@ impl Outline {
         self.fields.get(field)?.text.as_deref()
     }
 
-    /// The line of a field such as `spec.secrets[0].name`, or of the nearest one above it.
+    /// The line of a field such as `spec.secrets[0].name` or `spec.resources[file:///a.md].text`,
+    /// or of the nearest one above it.
     pub fn line_of(&self, path: &str) -> usize {
-        let mut node = self;
-        for step in path.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
-            let item = || node.items.get(step.parse::<usize>().ok()?);
-            match node.fields.get(step).or_else(item) {
-                Some(next) => node = next,
-                None => break,
-            }
+        let (mut node, mut rest) = (self, path);
+        if !self.fields.contains_key("spec") {
+            rest = path.strip_prefix("spec").unwrap_or(path);
+        }
+        // The longest step wins, as a key may hold any of these signs.
+        while let Some((next, after)) = {
+            let path = rest.trim_start_matches([']', '.']);
+            let path = path.strip_prefix('[').unwrap_or(path);
+            let ends = path.rmatch_indices(['.', '[', ']']).map(|(end, _)| end);
+            [path.len()].into_iter().chain(ends).find_map(|end| {
+                let (step, after) = path.split_at(end);
+                let item = || node.items.get(step.parse::<usize>().ok()?);
+                Some((node.fields.get(step).or_else(item)?, after))
+            })
+        } {
+            (node, rest) = (next, after);
         }
         node.line
     }

@@ -33,6 +33,9 @@ pub struct Bundle {
     /// For talking to the authorization servers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub issuer_credential: Option<Credential>,
+    /// For talking to a workload's authorizer and handoffs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload_credential: Option<Credential>,
     #[serde(default, skip_serializing_if = "Artifacts::is_empty")]
     pub artifacts: Artifacts,
     /// The digest of the description.
@@ -59,7 +62,14 @@ impl Bundle {
     pub const FORMAT: u32 = 1;
 
     pub fn credentials(&self) -> impl Iterator<Item = &Credential> {
-        self.credential.iter().chain(&self.issuer_credential)
+        let own = [
+            &self.credential,
+            &self.issuer_credential,
+            &self.workload_credential,
+        ];
+        own.into_iter()
+            .flatten()
+            .chain(self.artifacts.secrets.values())
     }
 
     pub fn id(&self) -> String {

@@ -1,6 +1,10 @@
 //! Follows the references between the resources of one namespace. Nothing here does I/O, so the
 //! operator and the commands that read files agree on every answer.
 
+mod artifacts;
+mod attachment;
+mod draft;
+mod fallback;
 mod problem;
 mod resources;
 mod secrets;
@@ -8,14 +12,17 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use toolgate_crds::{
     ConfigurationPlan, DEFAULT_GATEWAY_GROUP, Exposition, GatewayGroup, ORGANIZATION_ANNOTATION,
-    ObjectMeta, SecretSource, Service,
+    ObjectMeta, SecretSource, Service, ServiceRef,
 };
 
-use crate::{ApiKey, Bundle, BundledService, Credential};
+use crate::{Bundle, BundledService};
+pub use artifacts::trial_name;
+pub use attachment::Attachment;
+pub use draft::{Blame, Draft, Setback, Settled};
 use problem::Subject;
 pub use problem::{Problem, Reason};
 pub use resources::{Data, Namespace, POOL_SECRET_TYPE, Resources};
@@ -33,17 +40,6 @@ pub struct Described {
 /// The Services of one namespace that have a usable description, by `metadata.name`.
 pub type Descriptions = HashMap<String, Described>;
 
-/// A plan whose references all hold.
-pub struct ResolvedPlan<'a> {
-    pub plan: &'a ConfigurationPlan,
-    pub service: &'a Service,
-    version: String,
-    description: String,
-    credential: Option<Credential>,
-    api_key: Option<ApiKey>,
-    issuer_credential: Option<Credential>,
-}
-
 /// The resources of one namespace, indexed by the names that references use. It holds nothing of
 /// other namespaces, so no reference can reach them.
 pub struct Resolver<'a> {
@@ -52,6 +48,10 @@ pub struct Resolver<'a> {
     services: HashMap<&'a str, Vec<&'a Service>>,
     groups: HashMap<&'a str, Vec<&'a GatewayGroup>>,
     entries: HashMap<&'a str, Vec<(&'a SecretSource, usize)>>,
+    /// By the name of their Service, oldest first.
+    artifacts: HashMap<&'a str, Vec<&'a Arc<Attachment>>>,
+    /// The artifacts that give a name that no Service has.
+    strays: Vec<&'a Arc<Attachment>>,
 }
 
 impl<'a> Resolver<'a> {
@@ -61,6 +61,8 @@ impl<'a> Resolver<'a> {
             services: HashMap::new(),
             groups: HashMap::new(),
             entries: HashMap::new(),
+            artifacts: HashMap::new(),
+            strays: Vec::new(),
         };
         for service in namespace.services.values() {
             let name = service_name(service);
@@ -79,31 +81,38 @@ impl<'a> Resolver<'a> {
                 namesakes.push((source, index));
             }
         }
+        let mut artifacts: Vec<_> = namespace.artifacts.values().collect();
+        artifacts.sort_by_key(|artifact| artifact.created);
+        for artifact in artifacts {
+            let name = artifact.spec.service.name.as_str();
+            match resolver.services.contains_key(name) {
+                true => resolver.artifacts.entry(name).or_default().push(artifact),
+                false => resolver.strays.push(artifact),
+            }
+        }
         resolver
     }
 
-    /// The bundle of an Exposition. A problem names the resource that has to change, which may be
-    /// one that the Exposition leads to.
-    pub fn bundle(
-        &self,
+    /// The bundle of an Exposition, from that of its plan.
+    pub fn expose(
         exposition: &Exposition,
         organization: &str,
-        descriptions: &Descriptions,
+        plan: &Bundle,
     ) -> Result<Bundle, Problem> {
-        let plan = self.plan(self.plan_of(exposition)?, descriptions)?;
-        if let Some(wanted) = &exposition.spec.service {
-            let name = service_name(plan.service);
-            if wanted.name != name || wanted.version.as_ref().is_some_and(|v| *v != plan.version) {
-                return Err(exposition.invalid(
-                    "spec.service",
-                    format!(
-                        "the plan is for Service {name:?}, version {:?}; name that one, or another plan",
-                        plan.version
-                    ),
-                ));
-            }
+        let BundledService { name, version, .. } = &plan.service;
+        if let Some(wanted) = &exposition.spec.service
+            && (wanted.name != *name || wanted.version.as_ref().is_some_and(|v| v != version))
+        {
+            let message = format!(
+                "the plan is for Service {name:?}, version {version:?}; name that one, or another plan"
+            );
+            return Err(exposition.invalid("spec.service", message));
         }
-        Ok(plan.bundle(name(&exposition.metadata), organization))
+        Ok(Bundle {
+            name: self::name(&exposition.metadata).to_owned(),
+            organization: organization.to_owned(),
+            ..plan.clone()
+        })
     }
 
     pub fn plan_of(&self, exposition: &Exposition) -> Result<&'a ConfigurationPlan, Problem> {
@@ -116,24 +125,18 @@ impl<'a> Resolver<'a> {
         })
     }
 
+    /// A problem names the resource that has to change, which may be one that the plan leads to.
     pub fn plan(
         &self,
-        plan: &'a ConfigurationPlan,
+        plan: &ConfigurationPlan,
         descriptions: &Descriptions,
-    ) -> Result<ResolvedPlan<'a>, Problem> {
+    ) -> Result<Draft, Problem> {
         let spec = &plan.spec;
         if spec.oauth2.is_some() {
             let message = "it names no token endpoint; use backendSecretRef, with a SecretSource \
                            entry that has an oauth2ClientConfiguration";
             return Err(plan.problem(Reason::Unsupported, "spec.oauth2", message));
         }
-        plan.refuse_unsupported(
-            "spec",
-            &[
-                ("workload", spec.workload.is_some()),
-                ("artifacts", !spec.artifacts.is_empty()),
-            ],
-        )?;
         if spec
             .max_tool_name_length
             .is_some_and(|length| !(16..=64).contains(&length))
@@ -154,36 +157,59 @@ impl<'a> Resolver<'a> {
             let message = format!("Service {service_object:?} has no usable description yet");
             plan.problem(Reason::ServiceNotReady, "spec.service", message)
         })?;
-        Ok(ResolvedPlan {
-            plan,
-            service,
-            version: service_version(service, descriptions)
-                .unwrap_or_default()
-                .to_owned(),
-            description: described.digest.clone(),
+        let candidates = self.candidates(plan, service, descriptions)?;
+        let issuers = (spec.oauth2_configuration.as_ref()).and_then(|o| o.secret_ref.clone());
+        let authorizer = (spec.workload.as_ref()).and_then(|w| w.secret_ref.clone());
+        let namespace = namespace(&plan.metadata);
+        let bundle = Bundle {
+            format: 1,
+            namespace: namespace.to_owned(),
+            name: String::new(),
+            organization: namespace.to_owned(),
+            service: BundledService {
+                id: crate::resource_id(namespace, service_object),
+                name: service_name(service).to_owned(),
+                version: service_version(service, descriptions)
+                    .unwrap_or_default()
+                    .to_owned(),
+                included_operations: service.spec.included_operations.clone(),
+                excluded_operations: service.spec.excluded_operations.clone(),
+            },
+            plan_name: name(&plan.metadata).to_owned(),
+            plan_created: created(&plan.metadata),
+            plan: spec.clone(),
             credential: self.credential(plan, "spec.backendSecretRef", &spec.backend_secret_ref)?,
             api_key: self.api_key(plan)?,
-            issuer_credential: match &spec.oauth2_configuration {
-                Some(oauth) => self.credential(
-                    plan,
-                    "spec.oauth2Configuration.secretRef",
-                    &oauth.secret_ref,
-                )?,
-                None => None,
-            },
-        })
+            issuer_credential: self.credential(
+                plan,
+                "spec.oauth2Configuration.secretRef",
+                &issuers,
+            )?,
+            workload_credential: self.credential(plan, "spec.workload.secretRef", &authorizer)?,
+            artifacts: self.lenders(&candidates, service, descriptions),
+            description: described.digest.clone(),
+        };
+        Ok(Draft { bundle, candidates })
     }
 
-    /// The oldest Service that matches the plan's reference, or else one that may match once its
-    /// description has been read.
     pub fn service_of(
         &self,
         plan: &ConfigurationPlan,
         descriptions: &Descriptions,
     ) -> Result<&'a Service, Problem> {
-        let wanted = &plan.spec.service;
+        self.find_service(plan, &plan.spec.service, descriptions)
+    }
+
+    /// The oldest Service that matches a reference, or else one that may match once its
+    /// description has been read.
+    fn find_service(
+        &self,
+        subject: &impl Subject,
+        wanted: &ServiceRef,
+        descriptions: &Descriptions,
+    ) -> Result<&'a Service, Problem> {
         let Some(namesakes) = self.services.get(wanted.name.as_str()) else {
-            return Err(plan.missing("spec.service.name", format!("Service {:?}", wanted.name)));
+            return Err(subject.missing("spec.service.name", format!("Service {:?}", wanted.name)));
         };
         let Some(version) = wanted.version.as_deref() else {
             return Ok(namesakes[0]);
@@ -203,7 +229,7 @@ impl<'a> Resolver<'a> {
                      correct the version, or set spec.version on the Service",
                     wanted.name
                 );
-                plan.problem(Reason::NotFound, "spec.service.version", message)
+                subject.problem(Reason::NotFound, "spec.service.version", message)
             })
     }
 
@@ -228,36 +254,6 @@ impl<'a> Resolver<'a> {
             )),
             None if name == DEFAULT_GATEWAY_GROUP => Ok(None),
             None => Err(exposition.missing(field, format!("GatewayGroup {name:?}"))),
-        }
-    }
-}
-
-impl ResolvedPlan<'_> {
-    /// The bundle of an Exposition of this plan.
-    pub fn bundle(self, exposition: &str, organization: &str) -> Bundle {
-        Bundle {
-            format: 1,
-            namespace: namespace(&self.plan.metadata).to_owned(),
-            name: exposition.to_owned(),
-            organization: organization.to_owned(),
-            service: BundledService {
-                id: crate::resource_id(
-                    namespace(&self.service.metadata),
-                    name(&self.service.metadata),
-                ),
-                name: service_name(self.service).to_owned(),
-                version: self.version,
-                included_operations: self.service.spec.included_operations.clone(),
-                excluded_operations: self.service.spec.excluded_operations.clone(),
-            },
-            plan_name: name(&self.plan.metadata).to_owned(),
-            plan_created: created(&self.plan.metadata),
-            plan: self.plan.spec.clone(),
-            credential: self.credential,
-            api_key: self.api_key,
-            issuer_credential: self.issuer_credential,
-            artifacts: crate::Artifacts::default(),
-            description: self.description,
         }
     }
 }

@@ -24,6 +24,7 @@ pub use follower::{Target, follow};
 pub use keys::KeyRing;
 pub use lease::{PROXY_LEASES, Report, announce, process_name};
 pub use record::{Content, Envelope, Record};
+pub use secret::packed_size;
 pub use store::Store;
 pub use watch::{Change, version, watch, watch_if_defined};
 pub use workers::Workers;

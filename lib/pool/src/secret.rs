@@ -36,6 +36,11 @@ pub(crate) fn compress(bytes: &[u8]) -> Vec<u8> {
     written.expect("writing to memory succeeds")
 }
 
+/// How much of a Secret these bytes take.
+pub fn packed_size(bytes: &[u8]) -> usize {
+    compress(bytes).len()
+}
+
 pub(crate) fn decompress(bytes: &[u8]) -> io::Result<Vec<u8>> {
     let mut plain = Vec::new();
     GzDecoder::new(bytes).read_to_end(&mut plain)?;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use serde::Deserialize;
 use toolgate_pool::{Change, version};
 
 use super::Controller;
@@ -40,13 +39,13 @@ impl Controller {
             Event::Written(kind, object) => {
                 // It must not bring back a resource that has been deleted since.
                 let tenant = self.tenant(&namespace(&object));
-                if tenant.tracked.of(kind).contains_key(&object.name_any()) {
+                if let Some(tracked) = tenant.tracked.of_mut(kind).get_mut(&object.name_any()) {
+                    tracked.written(&object);
                     self.apply(kind, object);
                 }
             }
             Event::Input(input, scope, change) => self.input(input, &scope, change),
             Event::Fetched(input, at, data) => self.tenant(&at.namespace).fetched(input, &at, data),
-            Event::Filter(scope, change) => self.filter(&scope, change),
             Event::Stored(pool, change) => self.stored(pool, change),
             Event::Proxy(pool, change) => match self.cluster.pools[pool].hear(change) {
                 News::None => {}
@@ -61,9 +60,13 @@ impl Controller {
                 }
             }
             Event::Compiled(compiled) => {
-                let tenant = self.tenant(&compiled.bundle.namespace);
-                let plan = compiled.bundle.plan_name.clone();
-                if tenant.resources.plans.contains_key(&plan) {
+                let bundle = &compiled.draft.bundle;
+                let plan = bundle.plan_name.clone();
+                let tenant = self.tenant(&bundle.namespace);
+                if tenant
+                    .service_behind(Kind::ConfigurationPlan, &plan)
+                    .is_some()
+                {
                     tenant.compiled.insert(plan, *compiled);
                 }
             }
@@ -73,6 +76,11 @@ impl Controller {
     fn resource(&mut self, kind: Kind, scope: &Scope, change: Change<Object>) {
         match change {
             Change::Listed(objects) => {
+                // A kind that has no CRD is listed again and again.
+                let has_none = |tenant: &Tenant| tenant.tracked.of(kind).is_empty();
+                if objects.is_empty() && self.tenants.values().all(has_none) {
+                    return;
+                }
                 let listed = names(&objects);
                 for (namespace, tenant) in in_scope(&mut self.tenants, scope) {
                     let mut gone: Vec<_> = tenant.tracked.of(kind).keys().cloned().collect();
@@ -136,33 +144,6 @@ impl Controller {
             Change::Deleted(object) => {
                 self.tenant(&namespace(&object))
                     .remove_input(input, &object.name_any());
-                self.touch_namespace(&namespace(&object));
-            }
-            Change::Interrupted => {}
-        }
-    }
-
-    fn filter(&mut self, scope: &Scope, change: Change<Object>) {
-        match change {
-            Change::Listed(objects) => {
-                for (namespace, tenant) in in_scope(&mut self.tenants, scope) {
-                    if !std::mem::take(&mut tenant.filters).is_empty() {
-                        self.dirty.insert(namespace.clone(), Extent::Whole);
-                    }
-                }
-                for object in objects {
-                    self.filter(scope, Change::Applied(object));
-                }
-            }
-            Change::Applied(object) => {
-                let filters = &mut self.tenant(&namespace(&object)).filters;
-                filters.insert(object.name_any(), filtered_service(&object));
-                self.touch_namespace(&namespace(&object));
-            }
-            Change::Deleted(object) => {
-                self.tenant(&namespace(&object))
-                    .filters
-                    .remove(&object.name_any());
                 self.touch_namespace(&namespace(&object));
             }
             Change::Interrupted => {}
@@ -266,21 +247,4 @@ fn in_scope<'a>(
     tenants
         .iter_mut()
         .filter(move |(namespace, _)| scope.as_ref().is_none_or(|only| only == *namespace))
-}
-
-/// The `spec.service.name` of a ToolsOutputFilters; empty if it has none.
-fn filtered_service(filter: &Object) -> String {
-    #[derive(Deserialize)]
-    struct Spec {
-        service: Named,
-    }
-    #[derive(Deserialize)]
-    struct Named {
-        name: String,
-    }
-    let spec = filter
-        .spec
-        .as_ref()
-        .and_then(|spec| serde_json::from_str::<Spec>(spec.get()).ok());
-    spec.map(|spec| spec.service.name).unwrap_or_default()
 }

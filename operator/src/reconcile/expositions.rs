@@ -1,6 +1,6 @@
 //! Where each Exposition is served, and whether it is.
 
-use toolgate_catalog::{requested_organization, resource_id};
+use toolgate_catalog::{Resolver, requested_organization, resource_id};
 use toolgate_crds::{Exposition, ExpositionStatus, ORGANIZATION_ANNOTATION, SkippedOperation};
 use toolgate_pool::Envelope;
 
@@ -139,20 +139,25 @@ impl<'a> Pass<'a> {
             service,
             standing,
             verdict,
+            bundle,
+            compiled,
+            ..
         } = &plans[plan_name.as_str()];
         let plan_health = || match verdict.health.reason {
             "ServiceNotReady" => verdict.health.clone(),
             _ => verdict.health.clone().about("ConfigurationPlan", plan_name),
         };
-        let bundle = self
-            .resolver
-            .bundle(exposition, organization, &services.descriptions);
+        let bundle =
+            (bundle.as_deref()).map(|plan| Resolver::expose(exposition, organization, plan));
         let (summary, bundle, service) = match (standing, bundle, service) {
-            (Standing::Good(summary), Ok(bundle), Some(service)) => (summary, bundle, service),
+            (Standing::Good(summary), Some(Ok(bundle)), Some(service)) => {
+                (summary, bundle, service)
+            }
             (Standing::Orphaned, ..) => return Err(plan_health()),
             (Standing::Pending, bundle, _) => {
-                let is_change =
-                    bundle.is_ok_and(|bundle| !self.is_published(&found.id, &pools, &bundle));
+                let is_change = bundle
+                    .and_then(Result::ok)
+                    .is_some_and(|bundle| !self.is_published(&found.id, &pools, bundle));
                 (found.pools, found.is_rolling_out) = (pools, true);
                 return Ok(if is_change {
                     super::publish::rolling_out()
@@ -166,7 +171,7 @@ impl<'a> Pass<'a> {
                     .pools
                     .retain(|pool| self.close(*pool, &found.id, organization));
                 let mut health = match (standing, bundle) {
-                    (Standing::Good(_), Err(problem)) => own(problem),
+                    (Standing::Good(_), Some(Err(problem))) => own(problem),
                     _ => plan_health(),
                 };
                 if health.state == State::Checking
@@ -201,6 +206,9 @@ impl<'a> Pass<'a> {
                 reason: clip(&s.reason),
             })
             .collect();
+        found
+            .notices
+            .extend(compiled.and_then(|compiled| compiled.notice()));
         found.status.skipped = Some(loaded.api.skipped.len());
         found.status.operations = Some(summary.operations);
         found.status.tools = Some(summary.tools);
@@ -286,6 +294,10 @@ impl<'a> Pass<'a> {
                 oauth.and_then(|oauth| oauth.secret_ref.as_deref()),
             ),
             (
+                Kind::SecretSource,
+                (spec.workload.as_ref()).and_then(|workload| workload.secret_ref.as_deref()),
+            ),
+            (
                 Kind::GatewayGroup,
                 group.and_then(|group| group.metadata.name.as_deref()),
             ),
@@ -295,5 +307,13 @@ impl<'a> Pass<'a> {
                 .into_iter()
                 .filter_map(|(kind, name)| Some((kind, name?))),
         );
+        for (kind, name) in &plans[plan].applied {
+            self.rolling_out.insert((Kind::Artifact(*kind), name));
+            let secrets = self.resources.artifacts[&(*kind, (*name).clone())]
+                .spec
+                .remote_secrets();
+            self.rolling_out
+                .extend(secrets.map(|(_, entry)| (Kind::SecretSource, entry.as_str())));
+        }
     }
 }

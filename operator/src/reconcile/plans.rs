@@ -1,69 +1,51 @@
 //! Whether each plan resolves and compiles.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashSet},
     sync::Arc,
 };
 
-use kube::ResourceExt;
-use toolgate_catalog::{
-    Api, Bundle, CODE_MODE_TOOLS, Credential, Endpoint, Reach, Reason, generated_key, resource_id,
-};
-use toolgate_crds::{ConfigurationPlan, ConfigurationPlanStatus};
-use toolgate_outbound::Client;
-use toolgate_sources::client_options;
+use toolgate_catalog::{Attachment, Bundle, Draft, Problem, Reason, generated_key, resource_id};
+use toolgate_crds::{ArtifactKind, ConfigurationPlan, ConfigurationPlanStatus};
 
 use super::{
     Pass,
     services::{ServiceView, Services},
 };
 use crate::{
+    compiled::{Compiled, Summary},
     event::Event,
+    extent::Extent,
     jobs::{Key, Work},
-    status::{Details, Health, State, Verdict},
+    status::{Details, Health, Notice, State, Verdict},
 };
-
-/// Half of what a Secret holds. A bundle that could not be stored would leave the old one serving.
-const MAX_BUNDLE_BYTES: usize = 512 << 10;
-
-/// What the compiler made of a plan. Nothing in that depends on the Exposition.
-pub struct Compiled {
-    pub bundle: Bundle,
-    summary: Result<Summary, String>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Summary {
-    pub operations: usize,
-    pub tools: usize,
-    pub tool_list_bytes: usize,
-}
 
 pub struct PlanView<'a> {
     /// The `metadata.name` of its Service.
     pub service: Option<&'a str>,
-    pub standing: Standing,
+    pub standing: Standing<'a>,
     pub verdict: Verdict,
+    /// If it resolves. Until it is compiled, this lacks the artifacts.
+    pub bundle: Option<Arc<Bundle>>,
+    pub applied: Vec<(ArtifactKind, &'a String)>,
+    /// What the compiler made of it as it now stands.
+    pub compiled: Option<&'a Compiled>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Standing {
+pub enum Standing<'a> {
     /// Not known yet, and only for a moment.
     Pending,
     /// Its Service does not exist.
     Orphaned,
     Broken,
-    Good(Summary),
+    Good(&'a Summary),
 }
 
 pub type Plans<'a> = BTreeMap<&'a str, PlanView<'a>>;
 
 impl<'a> Pass<'a> {
-    pub(super) fn plans(
-        &mut self,
-        services: &Services,
-        compiled: &HashMap<String, Compiled>,
-    ) -> Plans<'a> {
+    pub(super) fn plans(&mut self, services: &Services<'a>) -> Plans<'a> {
         let mut plans = Plans::new();
         for (name, plan) in &self.resources.plans {
             if !self.extent.covers(&plan.spec.service.name) {
@@ -71,159 +53,186 @@ impl<'a> Pass<'a> {
             }
             let service = self.resolver.service_of(plan, &services.descriptions).ok();
             let service = service.and_then(|service| service.metadata.name.as_deref());
-            let (standing, health) = self.judge(plan, services, service, compiled.get(name));
-            let details = Details::Plan(ConfigurationPlanStatus {
+            let mut view = match (self.resolver.plan(plan, &services.descriptions), service) {
+                (Ok(draft), Some(service)) => {
+                    self.judge(draft, service, &services.by_name[service])
+                }
+                (Ok(_), None) => unreachable!("a plan that resolves has a Service"),
+                (Err(problem), _) => {
+                    let known = service.map(|name| (name, &services.by_name[name]));
+                    let (standing, health) = self.unresolved(plan, &problem, known);
+                    PlanView {
+                        service,
+                        standing,
+                        verdict: Verdict::new(health, Details::None {}),
+                        bundle: None,
+                        applied: Vec::new(),
+                        compiled: None,
+                    }
+                }
+            };
+            view.verdict.details = Details::Plan(ConfigurationPlanStatus {
                 configuration_plan_id: Some(resource_id(self.namespace, name)),
                 mode: Some(plan.spec.tool_exposure_mode),
                 ..ConfigurationPlanStatus::default()
             });
-            plans.insert(
-                name,
-                PlanView {
-                    service,
-                    standing,
-                    verdict: Verdict::new(health, details),
-                },
-            );
+            plans.insert(name, view);
         }
         plans
     }
 
-    /// Parsing a plan's rules can take seconds, so all such checks are left to a worker.
-    fn judge(
-        &mut self,
-        plan: &'a ConfigurationPlan,
-        services: &Services,
-        service: Option<&str>,
-        compiled: Option<&Compiled>,
-    ) -> (Standing, Health) {
-        if let Some((filter, _)) = self
-            .filters
-            .iter()
-            .find(|(_, name)| **name == plan.spec.service.name)
-        {
-            let message = format!(
-                "ToolsOutputFilters {filter} is for this Service, and this release cannot apply it; \
-                 delete it if callers may see unfiltered answers"
-            );
-            return (
-                Standing::Broken,
-                State::Stalled.because("Unsupported", message),
-            );
+    /// For each Service that has artifacts that no plan applies, a plan that is only compiled.
+    pub(super) fn trials(&mut self, services: &Services<'a>, plans: &Plans) -> Vec<PlanView<'a>> {
+        let applied: HashSet<_> = plans
+            .values()
+            .flat_map(|plan| plan.applied.clone())
+            .collect();
+        let is_applied = |artifact: &Attachment| applied.contains(&(artifact.kind, &artifact.name));
+        let mut trials = Vec::new();
+        for (name, view) in &services.by_name {
+            let service = &self.resources.services[*name];
+            if let Some(draft) = self
+                .resolver
+                .trial(service, &services.descriptions, is_applied)
+            {
+                let mut trial = self.judge(draft, name, view);
+                trial.applied.retain(|key| !applied.contains(key));
+                trials.push(trial);
+            }
         }
-        let service = service.map(|name| (name, &services.by_name[name]));
-        let bundle = match (self.resolver.plan(plan, &services.descriptions), service) {
-            (Ok(resolved), _) => resolved.bundle("", self.namespace),
-            (Err(problem), Some((name, view))) if problem.reason == Reason::ServiceNotReady => {
-                let standing = if view.is_restoring {
-                    Standing::Pending
-                } else {
-                    Standing::Broken
-                };
-                return (standing, waiting_for(name, view));
-            }
-            (Err(problem), _) => {
-                let mut health = Health::of(&problem, "ConfigurationPlan");
-                let key =
-                    generated_key(plan).map(|at| Key::new(Work::ApiKey, self.namespace, &at.name));
-                if let Some(cause) = key.and_then(|key| self.cluster.jobs.failure(&key)) {
-                    let message =
-                        format!("spec.apiKey: the key's Secret cannot be created: {cause}");
-                    health = State::Failing.because("WriteFailed", message);
-                }
-                let is_orphan = problem.field == "spec.service.name";
-                return (
-                    if is_orphan {
-                        Standing::Orphaned
-                    } else {
-                        Standing::Broken
-                    },
-                    health,
-                );
-            }
+        trials
+    }
+
+    fn unresolved(
+        &self,
+        plan: &ConfigurationPlan,
+        problem: &Problem,
+        service: Option<(&str, &ServiceView)>,
+    ) -> (Standing<'a>, Health) {
+        if let Some((name, view)) = service.filter(|_| problem.reason == Reason::ServiceNotReady) {
+            let standing = match view.is_restoring {
+                true => Standing::Pending,
+                false => Standing::Broken,
+            };
+            return (standing, waiting_for(name, view));
+        }
+        let mut health = Health::of(problem, "ConfigurationPlan");
+        let key = generated_key(plan).map(|at| Key::new(Work::ApiKey, self.namespace, &at.name));
+        if let Some(cause) = key.and_then(|key| self.cluster.jobs.failure(&key)) {
+            let message = format!("spec.apiKey: the key's Secret cannot be created: {cause}");
+            health = State::Failing.because("WriteFailed", message);
+        }
+        match problem.field == "spec.service.name" {
+            true => (Standing::Orphaned, health),
+            false => (Standing::Broken, health),
+        }
+    }
+
+    fn judge(&mut self, draft: Draft, service: &'a str, view: &ServiceView) -> PlanView<'a> {
+        let known = self.compiled.get(&draft.bundle.plan_name);
+        let last_good = match known {
+            Some(known) => known.last_good.clone(),
+            None => self.stored_bundle(&draft.bundle.plan_name),
         };
-        let Some((
-            name,
-            view @ ServiceView {
-                good: Some(good), ..
-            },
-        )) = service
-        else {
-            unreachable!("a plan that resolves has a Service with a description");
-        };
-        match compiled
-            .filter(|compiled| compiled.bundle == bundle)
-            .map(|compiled| &compiled.summary)
-        {
-            Some(Ok(summary)) if view.verdict.health.state == State::Working => {
-                (Standing::Good(*summary), waiting_for(name, view))
-            }
+        let draft = draft.after(last_good.as_deref());
+        if draft.has_strays() {
+            self.waiting
+                .add(Extent::service(&draft.bundle.service.name));
+        }
+        let artifacts = &self.resources.artifacts;
+        let applied = (draft.applied())
+            .filter_map(|artifact| artifacts.get(&(artifact.kind, artifact.name.clone())))
+            .map(|artifact| (artifact.kind, &artifact.name))
+            .collect();
+        let compiled = known.filter(|known| known.draft == draft);
+        let mut notices = Vec::new();
+        let (standing, mut health, bundle) = match compiled.map(|compiled| &compiled.summary) {
+            Some(Ok(summary)) if view.verdict.health.state == State::Working => (
+                Standing::Good(summary),
+                waiting_for(service, view),
+                last_good,
+            ),
             Some(Ok(summary)) => {
                 let message = format!(
                     "it selects {} of the Service's operations",
                     summary.operations
                 );
                 (
-                    Standing::Good(*summary),
+                    Standing::Good(summary),
                     State::Ready.because("Compiled", message),
+                    last_good,
                 )
             }
-            Some(Err(cause)) => (Standing::Broken, State::Stalled.because("Invalid", cause)),
+            Some(Err(health)) => (Standing::Broken, health.clone(), None),
             None => {
-                let key = Key::new(Work::Compile, self.namespace, &plan.name_any());
-                let (workers, api) = (self.cluster.workers.clone(), good.api.clone());
-                self.cluster.jobs.compute(key, async move {
-                    let copy = bundle.clone();
-                    let summary = workers
-                        .run(&bundle.namespace, move || compile(&copy, api))
-                        .await;
-                    Event::Compiled(Box::new(Compiled { bundle, summary }))
-                });
-                (
-                    Standing::Pending,
-                    State::Checking.because("Compiling", "compiling the plan"),
-                )
+                let bundle = Some(Arc::new(draft.bundle.clone()));
+                self.compile(draft, last_good, view);
+                let health = State::Checking.because("Compiling", "compiling the plan");
+                (Standing::Pending, health, bundle)
+            }
+        };
+        if let (Some(compiled), Standing::Good(summary)) = (compiled, standing) {
+            notices.extend(compiled.notice());
+            if !summary.warnings.is_empty() {
+                notices.push(Notice::raised(
+                    "Warning",
+                    "NoEffect",
+                    summary.warnings.join("; "),
+                ));
+            }
+            for notice in &notices {
+                health.message += &format!("; {}", notice.message);
             }
         }
+        PlanView {
+            service: Some(service),
+            standing,
+            verdict: Verdict {
+                health,
+                notices,
+                details: Details::None {},
+            },
+            bundle,
+            applied,
+            compiled,
+        }
+    }
+
+    /// Parsing a plan's rules can take seconds, so all such checks are left to a worker.
+    fn compile(&mut self, draft: Draft, last_good: Option<Arc<Bundle>>, service: &ServiceView) {
+        let Some(good) = &service.good else { return };
+        let key = Key::new(Work::Compile, self.namespace, &draft.bundle.plan_name);
+        let (workers, api) = (self.cluster.workers.clone(), good.api.clone());
+        self.cluster.jobs.compute(key, async move {
+            let (copy, before) = (draft.clone(), last_good.clone());
+            let work = move || Ok(Compiled::new(copy, before, &api));
+            let outcome = workers.run(&draft.bundle.namespace, work).await;
+            Event::Compiled(Box::new(outcome.unwrap_or_else(|cause| Compiled {
+                draft,
+                setbacks: Vec::new(),
+                summary: Err(State::Stalled.because("Invalid", cause)),
+                last_good,
+            })))
+        });
+    }
+
+    /// What was last published of a plan, which holds the last good version of its artifacts.
+    fn stored_bundle(&self, plan: &str) -> Option<Arc<Bundle>> {
+        let stores = self.cluster.pools.iter().map(|pool| &pool.store);
+        let records = stores.flat_map(|store| store.records_of(self.namespace));
+        let open = records
+            .filter(|(_, record)| record.envelope.plan_name == plan)
+            .filter_map(|(_, record)| Some((record.version, record.bundle()?)));
+        let (_, bundle) = open.max_by_key(|(version, _)| *version)?;
+        Some(Arc::new(bundle.clone()))
     }
 }
 
-fn waiting_for(name: &str, service: &ServiceView) -> Health {
+pub fn waiting_for(name: &str, service: &ServiceView) -> Health {
     let health = service.verdict.health.clone().about("Service", name);
     let state = match health.state {
         State::Checking | State::Working => health.state,
         _ => State::Waiting,
     };
     state.because("ServiceNotReady", health.message)
-}
-
-fn compile(bundle: &Bundle, api: Arc<Api>) -> Result<Summary, String> {
-    if !serde_json::to_vec(bundle).is_ok_and(|json| json.len() <= MAX_BUNDLE_BYTES) {
-        let limit = MAX_BUNDLE_BYTES >> 10;
-        return Err(format!(
-            "spec: with its credential, the plan is over {limit} KiB; select operations by pattern or tag"
-        ));
-    }
-    // Found here, a bad certificate takes no place among the failures that a proxy can report.
-    let is_fixed = |c: &&Credential| c.variables().is_ok_and(|names| names.is_empty());
-    if let Some(credential) = bundle.credential.as_ref().filter(is_fixed) {
-        Client::new(client_options(credential, false))
-            .map_err(|error| format!("spec.backendSecretRef: {error}"))?;
-    }
-    let endpoint =
-        Endpoint::compile(bundle, api, Reach::Public).map_err(|error| error.to_string())?;
-    let sizes: Vec<usize> = (endpoint.listed())
-        .map(|tool| endpoint.definition(tool).to_string().len())
-        .collect();
-    let brackets_and_commas = 2 + sizes.len().saturating_sub(1);
-    let built_in = if endpoint.has_code_mode() {
-        CODE_MODE_TOOLS.len()
-    } else {
-        0
-    };
-    Ok(Summary {
-        operations: endpoint.catalog.tools().len(),
-        tools: sizes.len() + built_in,
-        tool_list_bytes: sizes.iter().sum::<usize>() + brackets_and_commas,
-    })
 }

@@ -107,7 +107,7 @@ impl Pass<'_> {
             .find(|name| !config.lends(name, self.namespace))
         {
             let message = format!(
-                "the backend's credential reads ${{env:{name}}}, which pool {} does not grant to this \
+                "a credential reads ${{env:{name}}}, which pool {} does not grant to this \
                  namespace; take the value from a Secret with valuesFrom, or have the installer list it",
                 config.name
             );
@@ -159,11 +159,17 @@ impl Pass<'_> {
         record.envelope.organization == organization
     }
 
-    pub(super) fn is_published(&self, id: &str, pools: &[usize], bundle: &Bundle) -> bool {
-        let record = |pool: &usize| self.cluster.pools[*pool].store.records().get(id);
-        pools
-            .iter()
-            .all(|pool| record(pool).is_some_and(|record| record.holds(Some(bundle))))
+    /// Leaves artifacts aside: which versions of them will be served is not known yet.
+    pub(super) fn is_published(&self, id: &str, pools: &[usize], mut bundle: Bundle) -> bool {
+        pools.iter().all(|pool| {
+            let record = self.cluster.pools[*pool].store.records().get(id);
+            record
+                .and_then(|record| record.bundle())
+                .is_some_and(|stored| {
+                    bundle.artifacts.clone_from(&stored.artifacts);
+                    *stored == bundle
+                })
+        })
     }
 }
 

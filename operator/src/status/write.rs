@@ -34,6 +34,7 @@ pub fn update(
     cluster
         .jobs
         .request(Key::new(Work::Status(kind), namespace, name), || {
+            tracked.sent = Some(verdict.clone());
             let resource = kind.resource();
             let differs = |field: &&str| status[*field] != tracked.status[*field];
             let is_news = !matches!(verdict.health.state, State::Checking | State::Working)

@@ -14,8 +14,9 @@ from .toolgate import Server, Toolgate
 from .waiting import eventually
 
 KINDS = ["Service", "ConfigurationPlan", "Exposition", "GatewayGroup", "SecretSource"]
+ARTIFACT_KINDS = ["CustomTools", "ToolsOutputFilters", "Prompts", "Resources", "Skills"]
 GROUPS = {
-    **dict.fromkeys(KINDS, "apis/reshapr.io/v1alpha1"),
+    **dict.fromkeys(KINDS + ARTIFACT_KINDS, "apis/reshapr.io/v1alpha1"),
     "Secret": "api/v1",
     "ConfigMap": "api/v1",
     "Event": "api/v1",
@@ -39,8 +40,12 @@ def condition(status: Document, name: str = "Ready") -> Document:
     return found[0]
 
 
-def wait_for_crds(kube: Kube) -> None:
-    paths = [f"/{GROUPS[kind]}/{kind.lower()}s" for kind in KINDS]
+def plural(kind: str) -> str:
+    return kind.lower().removesuffix("s") + "s"
+
+
+def wait_for_crds(kube: Kube, kinds: Sequence[str] = (*KINDS, *ARTIFACT_KINDS)) -> None:
+    paths = [f"/{GROUPS[kind]}/{plural(kind)}" for kind in kinds]
     eventually(lambda: all(kube.request("GET", path)[0] == 200 for path in paths), DEADLINE)
 
 
@@ -74,7 +79,7 @@ class Cluster:
         for server in self._servers:
             server.popen.kill()
         for namespace in self._namespaces:
-            for kind in KINDS:
+            for kind in KINDS + ARTIFACT_KINDS:
                 self.kube.request("DELETE", self.path(kind, namespace=namespace))
 
     def add_namespace(self, role: str) -> str:
@@ -111,7 +116,7 @@ class Cluster:
         return proxy.client(f"/mcp/{namespace or self.team}/{name}", revision, headers)
 
     def path(self, kind: str, name: str = "", namespace: str | None = None) -> str:
-        collection = f"/{GROUPS[kind]}/namespaces/{namespace or self.team}/{kind.lower()}s"
+        collection = f"/{GROUPS[kind]}/namespaces/{namespace or self.team}/{plural(kind)}"
         return f"{collection}/{name}" if name else collection
 
     def create(self, documents: Sequence[Document], namespace: str | None = None) -> None:

@@ -61,6 +61,49 @@ def exposed(
     return [resource(kind, name, spec, namespace) for kind, spec in specs.items()]
 
 
+def artifact(
+    kind: str, name: str, *, service: str = "api", namespace: str | None = None, **payload: Any
+) -> Document:
+    """A resource of any of the five artifact kinds. `service` may be `name:version`."""
+    target = dict(zip(("name", "version"), service.split(":"), strict=False))
+    return resource(kind, name, {"service": target, **payload}, namespace)
+
+
+def custom_tools(tools: Document, name: str = "tools", **where: Any) -> Document:
+    return artifact("CustomTools", name, customTools=tools, **where)
+
+
+def filters(entries: Document, name: str = "filters", **where: Any) -> Document:
+    return artifact("ToolsOutputFilters", name, filters=entries, **where)
+
+
+def prompts(entries: Document, name: str = "prompts", **where: Any) -> Document:
+    return artifact("Prompts", name, prompts=entries, **where)
+
+
+def resources(
+    entries: Document, templates: Document | None = None, name: str = "resources", **where: Any
+) -> Document:
+    return artifact(
+        "Resources", name, resources=entries, resourceTemplates=templates or {}, **where
+    )
+
+
+def skills(entries: Document, name: str = "skills", **where: Any) -> Document:
+    return artifact("Skills", name, skills=entries, **where)
+
+
+def handler(code: str, *tools: str, **fields: Any) -> Document:
+    """An entry of `custom_tools` that is open to all, unless `fields` say otherwise."""
+    declared = [{"tool": tool} for tool in tools]
+    return {"access": True, "scopes": False, "tools": declared, "handler": code, **fields}
+
+
+def file_form(document: Document) -> Document:
+    """An artifact as reShapr's CLI takes it."""
+    return {"apiVersion": document["apiVersion"], "kind": document["kind"], **document["spec"]}
+
+
 def dump(documents: list[Document]) -> str:
     return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)
 

@@ -1,4 +1,4 @@
-use toolgate_crds::{ConfigurationPlan, Exposition, ObjectMeta, SecretSource, Service};
+use toolgate_crds::{ConfigurationPlan, Exposition, SecretSource, Service};
 
 /// Why a resource cannot be used. It never holds a credential.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -25,22 +25,27 @@ pub enum Reason {
     Unsupported,
 }
 
-/// A resource that can have problems.
-pub(super) trait Subject {
-    const KIND: &'static str;
-
-    fn metadata(&self) -> &ObjectMeta;
-
-    fn problem(&self, reason: Reason, field: &str, message: impl Into<String>) -> Problem {
-        Problem {
-            kind: Self::KIND,
-            namespace: super::namespace(self.metadata()).to_owned(),
-            name: super::name(self.metadata()).to_owned(),
+impl Problem {
+    pub(super) fn new(
+        (kind, namespace, name): (&'static str, &str, &str),
+        reason: Reason,
+        field: &str,
+        message: String,
+    ) -> Self {
+        Self {
+            kind,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
             field: field.to_owned(),
             reason,
-            message: message.into(),
+            message,
         }
     }
+}
+
+/// A resource that can have problems.
+pub(super) trait Subject {
+    fn problem(&self, reason: Reason, field: &str, message: impl Into<String>) -> Problem;
 
     fn invalid(&self, field: &str, message: impl Into<String>) -> Problem {
         self.problem(Reason::Invalid, field, message)
@@ -51,27 +56,14 @@ pub(super) trait Subject {
             format!("there is no {target} in this namespace; create it, or correct the name");
         self.problem(Reason::NotFound, field, message)
     }
-
-    /// Fails on the first of these fields of `parent` that is set.
-    fn refuse_unsupported(&self, parent: &str, fields: &[(&str, bool)]) -> Result<(), Problem> {
-        match fields.iter().find(|(_, set)| *set) {
-            Some((field, _)) => Err(self.problem(
-                Reason::Unsupported,
-                &format!("{parent}.{field}"),
-                "this release does not support the field and will not ignore it; remove it",
-            )),
-            None => Ok(()),
-        }
-    }
 }
 
 macro_rules! subjects {
     ($($kind:ident),*) => {$(
         impl Subject for $kind {
-            const KIND: &'static str = stringify!($kind);
-
-            fn metadata(&self) -> &ObjectMeta {
-                &self.metadata
+            fn problem(&self, reason: Reason, field: &str, message: impl Into<String>) -> Problem {
+                let (namespace, name) = (super::namespace(&self.metadata), super::name(&self.metadata));
+                Problem::new((stringify!($kind), namespace, name), reason, field, message.into())
             }
         }
     )*};

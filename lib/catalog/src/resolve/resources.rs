@@ -5,8 +5,10 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use bytes::Bytes;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use toolgate_crds::{
-    ConfigurationPlan, Exposition, GatewayGroup, ObjectMeta, SecretSource, Service,
+    ArtifactKind, ConfigurationPlan, Exposition, GatewayGroup, SecretSource, Service,
 };
+
+use super::Attachment;
 
 /// The `type` of the Secrets that the operator writes for proxies.
 pub const POOL_SECRET_TYPE: &str = "toolgate/pool";
@@ -14,14 +16,6 @@ pub const POOL_SECRET_TYPE: &str = "toolgate/pool";
 #[derive(Debug, Default)]
 pub struct Resources {
     pub namespaces: BTreeMap<String, Namespace>,
-}
-
-impl Resources {
-    /// The namespace that an object belongs in, which is `default` if it names none.
-    pub fn namespace_of(&mut self, metadata: &ObjectMeta) -> &mut Namespace {
-        let name = super::namespace(metadata).to_owned();
-        self.namespaces.entry(name).or_default()
-    }
 }
 
 /// The resources of one namespace, by `metadata.name`.
@@ -32,6 +26,7 @@ pub struct Namespace {
     pub expositions: BTreeMap<String, Exposition>,
     pub gateway_groups: BTreeMap<String, GatewayGroup>,
     pub secret_sources: BTreeMap<String, SecretSource>,
+    pub artifacts: BTreeMap<(ArtifactKind, String), Arc<Attachment>>,
     pub secrets: BTreeMap<String, Data>,
     pub config_maps: BTreeMap<String, Data>,
 }

@@ -46,7 +46,8 @@ fn bundle(namespace: &Namespace) -> Result<Bundle, Problem> {
     let descriptions = ["a", "b"]
         .map(|name| (name.to_owned(), described(name)))
         .into();
-    Resolver::new(namespace).bundle(&namespace.expositions["shop"], "org", &descriptions)
+    let draft = Resolver::new(namespace).plan(&namespace.plans["plan"], &descriptions)?;
+    Resolver::expose(&namespace.expositions["shop"], "org", &draft.bundle)
 }
 
 #[test]
@@ -90,8 +91,12 @@ fn a_gate_that_cannot_be_built_gives_no_bundle() {
             "spec.oauth2Configuration.secretRef",
             Reason::NotFound,
         ),
-        ("workload: {}", "spec.workload", Reason::Unsupported),
-        ("artifacts: [filter]", "spec.artifacts", Reason::Unsupported),
+        (
+            "workload: {authorizer: a, secretRef: absent}",
+            "spec.workload.secretRef",
+            Reason::NotFound,
+        ),
+        ("artifacts: [filter]", "spec.artifacts[0]", Reason::NotFound),
     ] {
         let problem = bundle(&shop(&format!("service: {{name: shop}}, {fields}"))).unwrap_err();
         assert_eq!((problem.field.as_str(), problem.reason), (field, reason));
