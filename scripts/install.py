@@ -130,7 +130,27 @@ def cluster() -> None:
         ["kubernetes-helm=4.2.0", "kustomize=5.8.1", "argocd-cli=3.4.3", "flux=2.8.8"],
         ["helm", "kustomize", "argocd", "flux"],
     )
-    conda("prometheus", ["prometheus=2.34.0"], ["prometheus", "promtool"])
+    conda("prometheus", ["prometheus=2.34.0"], ["prometheus"])
+    if not on_machine("promtool") and shutil.which("apt-get"):
+        promtool()
+
+
+def promtool() -> None:
+    """conda-forge's Prometheus lacks it. The package is only unpacked, so no service starts."""
+    folder = TOOLS / "promtool"
+
+    def install() -> None:
+        if os.geteuid() == 0:
+            run("apt-get", "update", "--quiet")
+        # Older releases have it in one package with the server.
+        is_apart = subprocess.check_output(["apt-cache", "search", "--names-only", "^promtool$"])
+        folder.mkdir()
+        download = ["apt-get", "download", "--quiet", "promtool" if is_apart else "prometheus"]
+        subprocess.run(download, check=True, stdout=sys.stderr, cwd=folder)
+        run("dpkg-deb", "--extract", *folder.glob("*.deb"), folder)
+
+    install_once("promtool", "from apt", folder, install)
+    link(folder / "usr/bin/promtool")
 
 
 def identity() -> None:
