@@ -1,10 +1,12 @@
 //! The revisions of MCP, and which one a request speaks.
 
+use std::borrow::Cow;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderValue};
 use rmcp::ErrorData;
 use rmcp::model::ErrorCode;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{rpc::Request, session::Session};
 
@@ -47,6 +49,24 @@ impl Revision {
     /// Whether each request stands alone, with no `initialize` before it.
     pub fn is_stateless(self) -> bool {
         self >= Self::July2026
+    }
+
+    /// Rewrites a content block of a type that this revision lacks as one that it has.
+    pub fn adapt(self, block: &mut Value) {
+        match block["type"].as_str() {
+            Some("audio") if self < Self::March2025 => {
+                let (media_type, blob) = (block["mimeType"].take(), block["data"].take());
+                let resource =
+                    json!({"uri": "toolgate://audio", "mimeType": media_type, "blob": blob});
+                *block = json!({"type": "resource", "resource": resource});
+            }
+            Some("resource_link") if self < Self::June2025 => {
+                let [name, uri] =
+                    ["name", "uri"].map(|field| block[field].as_str().unwrap_or_default());
+                *block = json!({"type": "text", "text": format!("{name}: {uri}")});
+            }
+            _ => {}
+        }
     }
 
     /// What `initialize` answers with: the client's revision, or else our newest that has sessions.
@@ -125,9 +145,20 @@ fn missing(field: &str) -> ErrorData {
 
 /// Gateways in front of us route on these headers, so they must say what the body says.
 fn mirrors(headers: &HeaderMap, name: &str, expected: &str) -> Result<(), ErrorData> {
+    header_says(headers, name, |said| said == expected)
+}
+
+/// Checks a header that must be there once, and may be wrapped in base64.
+pub fn header_says(
+    headers: &HeaderMap,
+    name: &str,
+    is_expected: impl Fn(&str) -> bool,
+) -> Result<(), ErrorData> {
     let mut values = headers.get_all(name).into_iter();
     let fault = match (values.next(), values.next()) {
-        (Some(value), None) if says(value, expected) => return Ok(()),
+        (Some(value), None) if unwrapped(value).is_some_and(|said| is_expected(&said)) => {
+            return Ok(());
+        }
         (None, _) => "is missing",
         _ => "does not match the body",
     };
@@ -137,17 +168,15 @@ fn mirrors(headers: &HeaderMap, name: &str, expected: &str) -> Result<(), ErrorD
     ))
 }
 
-fn says(value: &HeaderValue, expected: &str) -> bool {
-    let Ok(text) = value.to_str() else {
-        return false;
-    };
+fn unwrapped(value: &HeaderValue) -> Option<Cow<'_, str>> {
+    let text = value.to_str().ok()?;
     match text
         .strip_prefix("=?base64?")
         .and_then(|rest| rest.strip_suffix("?="))
     {
-        Some(encoded) => BASE64_STANDARD
-            .decode(encoded)
-            .is_ok_and(|bytes| bytes == expected.as_bytes()),
-        None => text == expected,
+        Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?)
+            .ok()
+            .map(Cow::from),
+        None => Some(text.into()),
     }
 }

@@ -1,0 +1,197 @@
+//! The skills extension. A remote skill is read whole, so that its digests and files agree.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use arc_swap::ArcSwapOption;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::StatusCode;
+use rmcp::ErrorData;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use toolgate_catalog::content::{Content, List, MAX_SKILL_BYTES, Package, Skill, SkillSource};
+use url::Url;
+
+use super::{Asked, invalid};
+use crate::{
+    context::Context,
+    dispatch::Served,
+    failure::{Failure, FailureKind},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// However short the plan's `ttlMs`, callers cannot have a skill read more often.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+/// How long a failure is the answer for a skill that has no good version.
+const FAILURE_PAUSE: Duration = Duration::from_secs(2);
+const SKILLS_AT_ONCE: usize = 8;
+const FILES_AT_ONCE: usize = 4;
+
+/// The remote skills of an Exposition, by their roots.
+pub struct Shelf(HashMap<String, Slot>);
+
+struct Slot {
+    version: u64,
+    good: ArcSwapOption<Package>,
+    /// When it was last read, and how that went. Holding the lock keeps one reading in flight.
+    last: Mutex<Option<(Instant, Obtained)>>,
+}
+
+type Obtained = Result<Arc<Package>, Failure>;
+
+impl Shelf {
+    /// A skill whose entry is as it was `before` keeps its last good version. One whose entry has
+    /// changed does not, since the change may be meant to take a file away.
+    pub fn new(content: &Content, before: Option<&Self>) -> Self {
+        let slot = |skill: &Skill| {
+            let old = before.and_then(|shelf| shelf.0.get(&skill.root));
+            let old = old.filter(|old| old.version == skill.version);
+            let slot = Slot {
+                version: skill.version,
+                good: old.and_then(|old| old.good.load_full()).into(),
+                last: Mutex::default(),
+            };
+            (skill.root.clone(), slot)
+        };
+        Self(content.skills().map(slot).collect())
+    }
+}
+
+async fn package(context: &Context<'_>, skill: &Skill) -> Obtained {
+    let (files, secret) = match &skill.source {
+        SkillSource::Inline(package) => return Ok(package.clone()),
+        SkillSource::Remote { files, secret } => (files, secret.as_deref()),
+    };
+    let slot = &context.server.library.shelf.0[&skill.root];
+    let mut last = match (slot.last.try_lock(), slot.good.load_full()) {
+        (Ok(last), _) => last,
+        (Err(_), Some(good)) => return Ok(good),
+        (Err(_), None) => slot.last.lock().await,
+    };
+    if let Some((at, outcome)) = &*last {
+        let pause = match outcome {
+            Ok(_) => Duration::from_millis(context.server.cache_ms).max(SHORTEST_PAUSE),
+            Err(_) => FAILURE_PAUSE,
+        };
+        if at.elapsed() < pause {
+            return outcome.clone();
+        }
+    }
+    let late = || format!("it was not read within {} s", TIMEOUT.as_secs());
+    let read = tokio::time::timeout(TIMEOUT, download(context, files, secret)).await;
+    let read = read.unwrap_or_else(|_| Err(late()));
+    let outcome = match read.and_then(|files| skill.package(&files)) {
+        Ok(package) => Ok(Arc::new(package)),
+        Err(cause) => {
+            let message = format!("The skill {} cannot be read: {cause}", skill.name);
+            context.warn(&message);
+            (slot.good.load_full()).ok_or(Failure::new(FailureKind::Backend, message))
+        }
+    };
+    slot.good.store(outcome.clone().ok());
+    *last = Some((Instant::now(), outcome.clone()));
+    outcome
+}
+
+async fn download(
+    context: &Context<'_>,
+    files: &BTreeMap<String, Url>,
+    secret: Option<&str>,
+) -> Result<BTreeMap<String, Bytes>, String> {
+    let remote = &context.server.library.remote;
+    let mut readings = Vec::new();
+    for (path, url) in files {
+        readings.push(async move {
+            (
+                path,
+                remote.get(context, url, secret, MAX_SKILL_BYTES).await,
+            )
+        });
+    }
+    let mut readings = stream::iter(readings).buffer_unordered(FILES_AT_ONCE);
+    let (mut read, mut total) = (BTreeMap::new(), 0);
+    while let Some((path, response)) = readings.next().await {
+        let response = response.map_err(|failure| format!("{path}: {}", failure.message))?;
+        if response.status() != StatusCode::OK {
+            return Err(format!("{path}: its host answered {}", response.status()));
+        }
+        total += response.body().len();
+        read.insert(path.clone(), response.into_body());
+        if total > MAX_SKILL_BYTES {
+            // Enough for the skill to be refused.
+            break;
+        }
+    }
+    Ok(read)
+}
+
+/// Every skill that has a good version.
+pub async fn packages(asked: Asked<'_>) -> Vec<Arc<Package>> {
+    let readings = Vec::from_iter(
+        asked
+            .content()
+            .skills()
+            .map(|skill| package(asked.context, skill)),
+    );
+    let outcomes: Vec<_> = stream::iter(readings)
+        .buffered(SKILLS_AT_ONCE)
+        .collect()
+        .await;
+    outcomes.into_iter().flatten().collect()
+}
+
+pub async fn list(asked: Asked<'_>) -> Result<Served, ErrorData> {
+    let packages = packages(asked).await;
+    asked.list(
+        "skills",
+        List::join(packages.iter().map(|each| &each.entry)).0,
+    )
+}
+
+pub async fn get(asked: Asked<'_>) -> Result<Served, ErrorData> {
+    let uri = asked.uri()?;
+    let skill = asked
+        .content()
+        .skill(uri)
+        .filter(|skill| skill.uri() == uri);
+    let skill = skill.ok_or_else(|| invalid("Unknown skill: give the URI of its SKILL.md"))?;
+    match package(asked.context, skill).await {
+        Ok(package) => Ok(asked.cacheable("skill", package.entry.items())),
+        Err(failure) => asked.fail(failure),
+    }
+}
+
+pub async fn read(asked: Asked<'_>, skill: &Skill, uri: &str) -> Result<Served, ErrorData> {
+    let package = match package(asked.context, skill).await {
+        Ok(package) => package,
+        Err(failure) => return asked.fail(failure),
+    };
+    let contents = skill.path_of(uri).and_then(|path| package.contents(&path));
+    Ok(asked.cacheable("contents", contents.ok_or_else(|| asked.not_found(uri))?))
+}
+
+pub async fn read_directory(asked: Asked<'_>) -> Result<Served, ErrorData> {
+    let (uri, content) = (asked.uri()?, asked.content());
+    let mut children: Vec<Value> = Vec::new();
+    for skill in content.skills() {
+        if let Some(path) = skill.path_of(uri) {
+            match package(asked.context, skill).await {
+                Ok(package) => children = package.children(uri, &path),
+                Err(failure) => return asked.fail(failure),
+            }
+        } else if let Some(below) = skill
+            .directory_below(uri)
+            .filter(|one| !children.contains(one))
+        {
+            children.push(below);
+        }
+    }
+    if children.is_empty() {
+        return Err(invalid("There is no directory at this URI"));
+    }
+    asked.list("resources", json!(children).to_string().into())
+}
