@@ -13,8 +13,10 @@ use wasmtime_wizer::{InstanceState, SnapshotVal, ValType, Wizer};
 
 /// Each comes after those that it imports.
 const MODULES: &[&str] = &[
+    "signal.js",
     "events.js",
     "tools.js",
+    "handler.js",
     "output.js",
     "encoding.js",
     "clone.js",

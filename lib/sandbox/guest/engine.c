@@ -69,13 +69,41 @@ static JSValue native_ask(JSContext *ctx, JSValueConst self, int argc, JSValueCo
     return from_host(ctx, NULL, &answer);
 }
 
-static JSValue native_evaluate(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+static JSValue native_evaluate(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv,
+                               int flags) {
     size_t length;
     const char *source = JS_ToCStringLen(ctx, &length, argv[0]);
     if (!source) return JS_EXCEPTION;
-    JSValue value = JS_Eval(ctx, source, length, "script", JS_EVAL_TYPE_GLOBAL);
+    JSValue value = JS_Eval(ctx, source, length, "script", JS_EVAL_TYPE_GLOBAL | flags);
     JS_FreeCString(ctx, source);
     return value;
+}
+
+/* From source to bytecode. None of it runs. */
+static JSValue native_compile(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    JSValue code = native_evaluate(ctx, self, argc, argv, JS_EVAL_FLAG_COMPILE_ONLY);
+    if (JS_IsException(code)) return code;
+    size_t length;
+    uint8_t *bytes = JS_WriteObject(ctx, &length, code, JS_WRITE_OBJ_BYTECODE);
+    code = replace(ctx, code, bytes ? JS_NewUint8ArrayCopy(ctx, bytes, length) : JS_EXCEPTION);
+    js_free(ctx, bytes);
+    return code;
+}
+
+/* Evaluates bytecode, which comes as a Latin-1 string. */
+static JSValue native_restore(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    JSString *bytes = JS_VALUE_GET_STRING(argv[0]);
+    JSValue code = JS_ReadObject(ctx, str8(bytes), bytes->len, JS_READ_OBJ_BYTECODE);
+    return JS_IsException(code) ? code : JS_EvalFunction(ctx, code);
+}
+
+static JSValue native_is_settled(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    return js_bool(JS_PromiseState(ctx, argv[0]) != JS_PROMISE_PENDING);
+}
+
+static JSValue native_settled_value(JSContext *ctx, JSValueConst self, int argc,
+                                    JSValueConst *argv) {
+    return settled_value(ctx, argv[0]);
 }
 
 static JSValue native_run_jobs(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
@@ -134,10 +162,14 @@ static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_MAGIC_DEF("ask", 2, native_ask, false),
     JS_CFUNC_MAGIC_DEF("askJson", 2, native_ask, true),
     JS_CFUNC_DEF("compareAscii", 2, native_compare_ascii),
-    JS_CFUNC_DEF("evaluate", 1, native_evaluate),
+    JS_CFUNC_DEF("compile", 1, native_compile),
+    JS_CFUNC_MAGIC_DEF("evaluate", 1, native_evaluate, 0),
     JS_CFUNC_DEF("hint", 1, native_hint),
     JS_CFUNC_DEF("install", 1, native_install),
+    JS_CFUNC_DEF("isSettled", 1, native_is_settled),
+    JS_CFUNC_DEF("restore", 1, native_restore),
     JS_CFUNC_DEF("runJobs", 0, native_run_jobs),
+    JS_CFUNC_DEF("settledValue", 1, native_settled_value),
     JS_CFUNC_DEF("utf8", 1, native_utf8),
 };
 
@@ -152,7 +184,7 @@ static void track_rejection(JSContext *ctx, JSValueConst promise, JSValueConst r
 }
 
 static char *refuse_import(JSContext *ctx, const char *base, const char *name, void *opaque) {
-    JS_ThrowTypeError(ctx, "scripts cannot import modules; use `api` to reach the outside");
+    JS_ThrowTypeError(ctx, "scripts cannot import modules; only tools reach the outside");
     return NULL;
 }
 
@@ -197,10 +229,10 @@ EXPORT(seal) void seal(void) {
     free(room);
 }
 
-EXPORT(run) void run(uint64_t seed, uint32_t pages, bool gathers) {
+EXPORT(run) void run(uint64_t seed, uint32_t pages, int kind, bool gathers) {
     extern char __heap_base;
     heap_limit = min_uint32(pages, 0xFFFF) * 65536 - (size_t)&__heap_base;
     context->random_state = seed | 1;
-    JSValue argument = js_bool(gathers);
-    JS_Call(context, on_run, JS_UNDEFINED, 1, vc(&argument));
+    JSValueConst arguments[] = {js_int32(kind), js_bool(gathers)};
+    JS_Call(context, on_run, JS_UNDEFINED, countof(arguments), arguments);
 }

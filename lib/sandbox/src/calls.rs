@@ -1,19 +1,17 @@
-//! A run's tool calls: the order in which they start, and the loop that serves script and host.
+//! A run's tool calls, and the order in which they start.
 //!
-//! A wasmtime store cannot borrow, so the script never sees the [`Host`]. It leaves its wishes in
-//! an [`Exchange`], and [`Driver`], in the same task, carries them out. Neither wakes the other:
-//! the driver polls the script again whenever it has changed something.
+//! A wasmtime store cannot borrow, so the script never sees the [`Host`](crate::Host). It leaves
+//! its wishes in an [`Exchange`], and the [`Driver`](crate::driver::Driver) carries them out.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll};
+use std::task::Poll;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
+use crate::{Failure, Notice, Question, Reply, ReplyError, ToolCall};
 
-use crate::{Failure, Host, Reply, ToolCall};
+/// The code in the envelope of an aborted call: JSON-RPC's for an internal error.
+const ABORTED: i32 = -32603;
 
 /// What a call counts against the held bytes besides its texts. It bounds the queue's length.
 const CALL_BYTES: usize = 16 << 10;
@@ -34,10 +32,14 @@ impl Order {
     }
 }
 
-pub enum Question {
+/// What the host answers at once.
+pub enum Inquiry {
     HasTool(String),
     NearestTool(String),
     ToolNames,
+    Facts,
+    Notify(Notice),
+    Ask(Question),
 }
 
 pub struct Exchange {
@@ -47,9 +49,14 @@ pub struct Exchange {
     open: BTreeMap<u32, (Order, usize)>,
     running: Vec<u32>,
     replies: BTreeMap<u32, (Order, Reply)>,
-    pub question: Option<Question>,
-    /// The names that answer the question.
-    pub answer: Option<Vec<String>>,
+    pub inquiry: Option<Inquiry>,
+    pub answer: Option<Option<String>>,
+    /// Whether the script has touched `signal`.
+    pub listens: bool,
+    /// Why the run is being stopped.
+    pub aborted: Option<Failure>,
+    /// Whether the script has yet to learn of that.
+    pub abort_is_news: bool,
     /// Whether the task has let others run since the script last looked.
     pub rested: bool,
     held: usize,
@@ -111,7 +118,7 @@ impl Exchange {
     }
 
     /// Whatever holds up the first queued call holds up the later ones too.
-    fn start_next(&mut self) -> Option<(u32, ToolCall)> {
+    pub fn start_next(&mut self) -> Option<(u32, ToolCall)> {
         let order = |id: &u32| self.open[id].0;
         let next = order(&self.queued.front()?.0);
         if self.running.iter().any(|id| order(id).holds_up(next)) {
@@ -122,9 +129,36 @@ impl Exchange {
         Some((id, call))
     }
 
-    fn finish(&mut self, id: u32, reply: Reply) -> Result<(), Failure> {
+    /// Ends every open call with an error.
+    pub fn abort(&mut self, failure: &Failure) {
+        self.aborted = Some(failure.clone());
+        self.abort_is_news = true;
+        self.queued.clear();
+        let reply = Reply {
+            error: Some(ReplyError {
+                code: ABORTED,
+                message: format!("The call was aborted, and may have taken effect. {failure}"),
+            }),
+            ..Reply::default()
+        };
+        while let Some((&id, _)) = self.open.first_key_value() {
+            self.finish(id, reply.clone()).ok();
+        }
+    }
+
+    /// For a script that has ended. Gives whether all its calls have.
+    pub fn drop_replies(&mut self) -> bool {
+        self.held_limit = usize::MAX;
+        self.replies.clear();
+        self.open.is_empty()
+    }
+
+    /// The late reply to an aborted call is ignored.
+    pub fn finish(&mut self, id: u32, reply: Reply) -> Result<(), Failure> {
         self.running.retain(|running| *running != id);
-        let (order, bytes) = self.open.remove(&id).expect("a running call is open");
+        let Some((order, bytes)) = self.open.remove(&id) else {
+            return Ok(());
+        };
         self.release(bytes);
         let bytes = weight(&reply);
         self.replies.insert(id, (order, reply));
@@ -147,8 +181,11 @@ impl SharedExchange {
             open: BTreeMap::new(),
             running: Vec::new(),
             replies: BTreeMap::new(),
-            question: None,
+            inquiry: None,
             answer: None,
+            listens: false,
+            aborted: None,
+            abort_is_news: false,
             rested: false,
             held: 0,
             held_limit,
@@ -162,99 +199,5 @@ impl SharedExchange {
     /// Suspends the script until `ready` finds something.
     pub async fn wait<T>(&self, mut ready: impl FnMut(&mut Exchange) -> Option<T>) -> T {
         poll_fn(|_| ready(&mut self.lock()).map_or(Poll::Pending, Poll::Ready)).await
-    }
-}
-
-type Flight<'a> = Pin<Box<dyn Future<Output = (u32, Reply)> + Send + 'a>>;
-
-pub struct Driver<'a, H> {
-    host: &'a H,
-    exchange: SharedExchange,
-    in_flight: FuturesUnordered<Flight<'a>>,
-    /// Steps since the task last let others run.
-    steps: u32,
-}
-
-impl<'a, H: Host> Driver<'a, H> {
-    /// Questions and refused calls are answered at once, so a loop of them would never pause.
-    const STEPS_BETWEEN_RESTS: u32 = 64;
-
-    pub fn new(host: &'a H, exchange: SharedExchange) -> Self {
-        Self {
-            host,
-            exchange,
-            in_flight: FuturesUnordered::new(),
-            steps: 0,
-        }
-    }
-
-    /// Runs the script to its end, and its calls beside it.
-    pub async fn serve<T>(
-        &mut self,
-        script: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
-        let mut script = pin!(script);
-        poll_fn(|cx| {
-            loop {
-                if let Poll::Ready(outcome) = script.as_mut().poll(cx) {
-                    return Poll::Ready(outcome);
-                }
-                if !self.step(cx)? {
-                    self.exchange.lock().rested = true;
-                    return Poll::Pending;
-                }
-            }
-        })
-        .await
-    }
-
-    /// Completes the calls that a script made and did not wait for. Nobody reads their replies.
-    pub async fn drain(&mut self) {
-        let exchange = self.exchange.clone();
-        exchange.lock().held_limit = usize::MAX;
-        let idle = exchange.wait(|exchange| {
-            exchange.replies.clear();
-            exchange.open.is_empty().then_some(Ok(()))
-        });
-        self.serve(idle).await.ok();
-    }
-
-    /// Returns whether anything happened that the script should see now.
-    fn step(&mut self, cx: &mut Context<'_>) -> Result<bool, Failure> {
-        self.steps += 1;
-        if self.steps > Self::STEPS_BETWEEN_RESTS {
-            self.steps = 0;
-            // Polling it once asks tokio for a wake-up after its other work.
-            let _ = pin!(tokio::task::yield_now()).poll(cx);
-            return Ok(false);
-        }
-        let answered = self.start_and_answer();
-        if let Poll::Ready(Some((id, reply))) = self.in_flight.poll_next_unpin(cx) {
-            self.exchange.lock().finish(id, reply)?;
-            return Ok(true);
-        }
-        if !answered {
-            self.steps = 0;
-        }
-        Ok(answered)
-    }
-
-    fn start_and_answer(&mut self) -> bool {
-        let (host, mut exchange) = (self.host, self.exchange.lock());
-        while let Some((id, call)) = exchange.start_next() {
-            let reply = host.call(call);
-            self.in_flight
-                .push(Box::pin(async move { (id, reply.await) }));
-        }
-        let names = match exchange.question.take() {
-            None => return false,
-            Some(Question::HasTool(name)) => Vec::from_iter(host.has_tool(&name).then_some(name)),
-            Some(Question::NearestTool(name)) => {
-                Vec::from_iter(host.nearest_tool(&name).map(str::to_owned))
-            }
-            Some(Question::ToolNames) => host.tool_names().into_iter().map(str::to_owned).collect(),
-        };
-        exchange.answer = Some(names);
-        true
     }
 }

@@ -32,7 +32,7 @@ pub struct Engines {
 
 /// What one run needs. It must outlive that run's store.
 pub struct Lease<'a> {
-    pub program: &'a InstancePre<State>,
+    pub module: &'a InstancePre<State>,
     pub pacer: &'a Arc<Pacer>,
     _slot: Option<SemaphorePermit<'a>>,
 }
@@ -54,8 +54,8 @@ impl Engines {
         let pooled = self
             .pooled
             .get_or_init(|| load(&self.pooled_config(), GUARDED, pacer));
-        let (program, slot) = match (pooled, self.slots.try_acquire()) {
-            (Ok(program), Ok(slot)) => (program, Some(slot)),
+        let (module, slot) = match (pooled, self.slots.try_acquire()) {
+            (Ok(module), Ok(slot)) => (module, Some(slot)),
             _ => {
                 let unpooled = self
                     .unpooled
@@ -64,7 +64,7 @@ impl Engines {
             }
         };
         Ok(Lease {
-            program,
+            module,
             pacer,
             _slot: slot,
         })
@@ -99,7 +99,7 @@ fn load(config: &Config, code: &[u8], pacer: &Pacer) -> Result<InstancePre<State
     let engine = Engine::new(config)?;
     // SAFETY: the bytes come from `precompile_module` in our build script and are part of the binary.
     let module = unsafe { Module::deserialize(&engine, code) }?;
-    let program = guest::linker(&engine)?.instantiate_pre(&module)?;
+    let linked = guest::linker(&engine)?.instantiate_pre(&module)?;
     pacer.drive(engine);
-    Ok(program)
+    Ok(linked)
 }

@@ -1,7 +1,8 @@
 //! Why a run gave no result, in words meant for the script's author.
 
-use std::fmt;
 use std::time::Duration;
+
+use toolgate_script::Located;
 
 use crate::limits::PAGE_BYTES;
 
@@ -22,6 +23,8 @@ pub enum Failure {
     Declared(String),
     #[error("Custom tool script timed out after {} ms", .0.as_millis())]
     Timeout(Duration),
+    #[error("The call was cancelled")]
+    Cancelled,
     #[error(
         "The script ran out of memory: the limit is {pages} pages ({} KiB). \
          Keep only the fields that you need, or ask for less at a time",
@@ -33,7 +36,9 @@ pub enum Failure {
          Reduce each answer before you ask for the next"
     )]
     Held { limit: usize },
-    #[error("The script passed more than {limit} bytes as one URL or one tool's arguments")]
+    #[error(
+        "The script passed more than {limit} bytes as one URL, one message or one tool's arguments"
+    )]
     ArgumentTooLong { limit: usize },
     #[error("The script overflowed the stack: it recurses, or its data nests, too deeply")]
     Stack,
@@ -63,6 +68,7 @@ impl Failure {
             Self::Exception(_) | Self::Stalled => "exception",
             Self::Declared(_) => "declared",
             Self::Timeout(_) => "timeout",
+            Self::Cancelled => "cancelled",
             Self::Memory { .. } | Self::Held { .. } | Self::ArgumentTooLong { .. } => "memory",
             Self::Stack => "stack",
             Self::ResultTooLong { .. } => "result_size",
@@ -84,35 +90,5 @@ impl From<wasmtime::Error> for Failure {
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
         Self::Internal(error.to_string())
-    }
-}
-
-/// A message and, where known, the place in the submitted code that it is about.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Located {
-    pub message: String,
-    pub position: Option<Position>,
-}
-
-/// Lines and columns count from 1.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Position {
-    pub line: usize,
-    pub column: usize,
-    /// The code around the place.
-    pub excerpt: String,
-}
-
-impl fmt::Display for Located {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        match &self.position {
-            Some(at) => write!(
-                f,
-                "\n  at line {}, column {}: {}",
-                at.line, at.column, at.excerpt
-            ),
-            None => Ok(()),
-        }
     }
 }

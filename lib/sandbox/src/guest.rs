@@ -1,12 +1,12 @@
 //! One instance of the engine, and what the host keeps for it.
 
+mod handler;
 mod imports;
 mod logs;
 mod outcome;
 mod requests;
 mod urls;
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Instant;
 
 use wasmtime::error::Context as _;
@@ -15,8 +15,7 @@ use wasmtime::{Memory, ResourceLimiter, Store, UpdateDeadline};
 use crate::calls::SharedExchange;
 use crate::engine::{Lease, Turn};
 use crate::json::{Document, Text};
-use crate::script::Script;
-use crate::{Failure, Limits, PAGE_BYTES, Reply, Run};
+use crate::{Failure, Limits, PAGE_BYTES, Program, Replay, Reply, Run};
 pub use imports::linker;
 use logs::Logs;
 
@@ -26,7 +25,9 @@ const FRESH_TICKS: u64 = 2;
 const FRESH_STARTS: u32 = 32;
 
 pub struct State {
-    script: Script,
+    program: Program,
+    input: String,
+    replay: Replay,
     limits: Limits,
     exchange: SharedExchange,
     turn: Turn,
@@ -68,9 +69,18 @@ pub struct Guest<'a> {
 }
 
 impl<'a> Guest<'a> {
-    pub fn new(lease: Lease<'a>, script: Script, limits: Limits, exchange: SharedExchange) -> Self {
+    pub fn new(
+        lease: Lease<'a>,
+        program: Program,
+        input: String,
+        limits: Limits,
+        replay: Replay,
+        exchange: SharedExchange,
+    ) -> Self {
         let state = State {
-            script,
+            program,
+            input,
+            replay,
             limits,
             exchange,
             turn: lease.pacer.turn(),
@@ -85,7 +95,7 @@ impl<'a> Guest<'a> {
             logs: Logs::new(limits.log_chars),
             outcome: None,
         };
-        let mut store = Store::new(lease.program.module().engine(), state);
+        let mut store = Store::new(lease.module.module().engine(), state);
         store.limiter(|state| state);
         store.set_epoch_deadline(FRESH_TICKS);
         store.epoch_deadline_callback(|store| {
@@ -98,13 +108,13 @@ impl<'a> Guest<'a> {
     pub async fn execute(&mut self) -> Result<String, Failure> {
         let Self { store, lease } = self;
         let ended = lease.pacer.watch(async {
-            let instance = lease.program.instantiate_async(&mut *store).await?;
+            let instance = lease.module.instantiate_async(&mut *store).await?;
             let memory = instance.get_memory(&mut *store, "memory");
             let state = store.data_mut();
             state.memory = Some(memory.context("the engine exports no memory")?);
-            let seed = RandomState::new().hash_one(());
-            let gathers = u32::from(state.script.gathers);
-            let arguments = (seed, state.limits.memory_pages, gathers);
+            let (kind, gathers) = (state.program.kind, state.program.script.gathers());
+            let pages = state.limits.memory_pages;
+            let arguments = (state.replay.seed, pages, kind as u32, u32::from(gathers));
             let run = instance.get_typed_func::<_, ()>(&mut *store, "run")?;
             run.call_async(&mut *store, arguments).await
         });

@@ -1,6 +1,9 @@
 //! What a script can reach outside its sandbox.
 
 use bytes::Bytes;
+use tokio::time::Instant;
+
+use crate::Replay;
 
 /// The tools of one run. Budgets, policies and the record of calls are the host's to keep.
 pub trait Host: Sync {
@@ -15,6 +18,73 @@ pub trait Host: Sync {
 
     /// The tool that a script most likely meant by an unknown `name`.
     fn nearest_tool(&self, name: &str) -> Option<&str>;
+
+    /// Asked once, at the start.
+    fn replay(&self) -> Replay {
+        Replay::default()
+    }
+
+    /// When the run times out at the latest, for one that shares the time of another.
+    fn deadline(&self) -> Option<Instant> {
+        None
+    }
+
+    /// Ends when the caller has given up.
+    fn cancelled(&self) -> impl Future<Output = ()> + Send {
+        std::future::pending()
+    }
+
+    /// Whether the calls in flight have their own cleaning up to do when the run is stopped. If so,
+    /// they get [`GRACE`](crate::GRACE) before they are dropped.
+    fn lingers(&self) -> bool {
+        false
+    }
+
+    /// For a handler, on first use: JSON with `session`, `client`, `transport`, `accessMode`,
+    /// `request`, `requestId` and `correlationId`.
+    fn facts(&self) -> String {
+        "{}".to_owned()
+    }
+
+    fn notify(&self, _: Notice) {}
+
+    /// The answer as JSON. Without one, the handler gets as far as it can and ends as
+    /// [`Stalled`](crate::Failure::Stalled).
+    fn ask(&self, _: Question) -> Option<String> {
+        None
+    }
+}
+
+/// From `ctx.progress` and `ctx.log`.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Notice {
+    Progress {
+        progress: f64,
+        total: Option<f64>,
+        message: Option<String>,
+    },
+    Log {
+        level: String,
+        /// JSON.
+        data: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Question {
+    pub topic: Topic,
+    /// The handler's own, or one such as `elicit-1` that follows from the order of asking.
+    pub key: String,
+    /// A JSON object.
+    pub params: String,
+}
+
+/// Which function of `ctx` asks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    Elicit,
+    Sample,
+    Roots,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -10,6 +10,7 @@ mod text;
 use std::collections::HashMap;
 
 use bytes::Bytes;
+use toolgate_script::is_unsafe_integer;
 
 pub use scan::{Progress, Scanner};
 pub use shape::describe;
@@ -17,8 +18,6 @@ pub use text::{Key, Text};
 
 /// Objects with more members get a table for looking up keys.
 const SCANNED_MEMBERS: usize = 128;
-
-const MAX_SAFE_INTEGER: &[u8] = b"9007199254740991";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -163,13 +162,13 @@ impl Document {
             Kind::False => Value::Bool(false),
             Kind::True => Value::Bool(true),
             Kind::Integer if is_unsafe_integer(&self.text[entry.range()]) => {
-                Value::Text(Text::Ascii(self.text.slice(entry.range())))
+                Value::Text(Text::Latin1(self.text.slice(entry.range())))
             }
             Kind::Integer | Kind::Decimal => {
                 let digits = str::from_utf8(&self.text[entry.range()]).unwrap_or_default();
                 Value::Number(digits.parse().unwrap_or(f64::NAN))
             }
-            Kind::Ascii => Value::Text(Text::Ascii(self.text.slice(entry.range()))),
+            Kind::Ascii => Value::Text(Text::Latin1(self.text.slice(entry.range()))),
             Kind::Escaped => Value::Text(Text::Escaped(self.text.slice(entry.range()))),
             Kind::Array => Value::Array {
                 node,
@@ -181,12 +180,6 @@ impl Document {
             },
         }
     }
-}
-
-/// Whether a JavaScript number might lose some of these decimal digits.
-pub fn is_unsafe_integer(text: &[u8]) -> bool {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    (digits.len(), digits) > (MAX_SAFE_INTEGER.len(), MAX_SAFE_INTEGER)
 }
 
 /// FNV-1a.

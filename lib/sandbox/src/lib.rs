@@ -1,34 +1,45 @@
 //! Runs JavaScript in wasmtime under limits.
 //!
 //! ```text
-//! code ─► script ─► guest ◄─► calls ◄─► Host
-//!                   │   └── json: answers stay here, and the script reads them in place
-//!                 engine: QuickJS and guest/js, as a snapshot that the build script makes
+//! code ─► program ─► guest ◄─► calls ◄─► driver ◄─► Host
+//!                    │   └── json: answers stay here, and the script reads them in place
+//!                  engine: QuickJS and guest/js, as a snapshot that the build script makes
 //! ```
 
 mod calls;
+mod driver;
 mod engine;
 mod failure;
 mod guest;
 mod host;
 mod json;
 mod limits;
-mod script;
+mod program;
+mod replay;
 #[cfg(test)]
 mod tests;
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
+pub use toolgate_script::{Located, Position};
 
-use calls::{Driver, SharedExchange};
+use calls::SharedExchange;
+use driver::Driver;
 use engine::Engines;
-pub use failure::{Failure, Located, Position};
+pub use failure::Failure;
 use guest::Guest;
-pub use host::{Host, Reply, ReplyError, ToolCall};
+pub use host::{Host, Notice, Question, Reply, ReplyError, ToolCall, Topic};
 pub use limits::{Capacity, Limits, PAGE_BYTES};
-use script::Script;
+use program::Kind;
+pub use program::Program;
+pub use replay::{Clock, Readings, Replay};
+
+/// How long a handler that uses `signal` may go on after a timeout or a cancellation.
+pub const GRACE: Duration = Duration::from_millis(250);
 
 /// They cannot be made to yield, so many of them would crowd out the threads that serve requests.
 const PARSER_THREADS: usize = 3;
@@ -41,6 +52,16 @@ pub struct Run {
     /// Console output, capped; empty if there was none.
     pub logs: String,
     pub peak_pages: u32,
+}
+
+impl Run {
+    fn unstarted(failure: Failure) -> Self {
+        Self {
+            result: Err(failure),
+            logs: String::new(),
+            peak_pages: 0,
+        }
+    }
 }
 
 pub struct Sandbox {
@@ -63,38 +84,116 @@ impl Sandbox {
 
     /// Runs `code` in a fresh instance. Dropping the future stops the script.
     pub async fn run(&self, code: &str, limits: &Limits, host: &impl Host) -> Run {
-        let run = self.try_run(code, limits, host).await;
-        run.unwrap_or_else(|failure| Run {
-            result: Err(failure),
-            logs: String::new(),
-            peak_pages: 0,
-        })
+        let run = async {
+            program::check_size(code, limits)?;
+            let _place = self.admit()?;
+            let mut stop = pin!(stop(limits, host));
+            let script = unless(&mut stop, program::prepare(code, &self.parsers)).await??;
+            let program = Program::new(Arc::new(script), Kind::Code);
+            self.execute(program, String::new(), limits, host, stop)
+                .await
+        };
+        run.await.unwrap_or_else(Run::unstarted)
+    }
+
+    /// As [`run`](Self::run), for a stored body. `input` is JSON.
+    pub async fn invoke(
+        &self,
+        program: &Program,
+        input: String,
+        limits: &Limits,
+        host: &impl Host,
+    ) -> Run {
+        let run = async {
+            let _place = self.admit()?;
+            let stop = pin!(stop(limits, host));
+            self.execute(program.clone(), input, limits, host, stop)
+                .await
+        };
+        run.await.unwrap_or_else(Run::unstarted)
+    }
+
+    fn admit(&self) -> Result<SemaphorePermit<'_>, Failure> {
+        let runs = self.capacity.runs;
+        self.places
+            .try_acquire()
+            .map_err(|_| Failure::Busy { runs })
     }
 
     /// Fails if the script does not even start.
-    async fn try_run(&self, code: &str, limits: &Limits, host: &impl Host) -> Result<Run, Failure> {
+    async fn execute(
+        &self,
+        program: Program,
+        input: String,
+        limits: &Limits,
+        host: &impl Host,
+        mut stop: impl Future<Output = Failure> + Unpin,
+    ) -> Result<Run, Failure> {
         let limits = Limits {
             memory_pages: limits.memory_pages.min(self.capacity.memory_pages),
             ..*limits
         };
-        let deadline = Instant::now() + limits.timeout;
-        let timed_out = |_| Failure::Timeout(limits.timeout);
-        Script::check_size(code, &limits)?;
-        let runs = self.capacity.runs;
-        let _place = (self.places.try_acquire()).map_err(|_| Failure::Busy { runs })?;
-        let script = timeout_at(deadline, Script::prepare(code, &self.parsers)).await;
-        let script = script.map_err(timed_out)??;
-
-        let exchange = SharedExchange::new(limits.held_bytes);
-        let mut guest = Guest::new(self.engines.lease()?, script, limits, exchange.clone());
+        let (lease, exchange) = (
+            self.engines.lease()?,
+            SharedExchange::new(limits.held_bytes),
+        );
+        let mut guest = Guest::new(
+            lease,
+            program,
+            input,
+            limits,
+            host.replay(),
+            exchange.clone(),
+        );
         let mut driver = Driver::new(host, exchange);
-        let result = timeout_at(deadline, driver.serve(guest.execute())).await;
-        let mut run = guest.finish(result.map_err(timed_out).flatten());
-        if !matches!(run.result, Err(Failure::Timeout(_))) {
-            let drained = timeout_at(deadline, driver.drain()).await;
-            let drained = drained.map_err(timed_out);
-            run.result = run.result.and_then(|value| drained.map(|()| value));
+        let mut grace_ends = None;
+        let result = {
+            let mut script = pin!(guest.execute());
+            match unless(&mut stop, driver.serve(&mut script)).await {
+                Ok(result) => result,
+                Err(failure) => {
+                    let ends = *grace_ends.insert(Instant::now() + GRACE);
+                    if driver.abort(&failure) {
+                        timeout_at(ends, driver.serve(script)).await.ok();
+                    }
+                    Err(failure)
+                }
+            }
+        };
+        // The instance is free for another run while the last calls end.
+        let mut run = guest.finish(result);
+        if grace_ends.is_none()
+            && let Err(failure) = unless(stop, driver.drain()).await
+        {
+            driver.abort(&failure);
+            grace_ends = Some(Instant::now() + GRACE);
+            run.result = run.result.and(Err(failure));
+        }
+        if let Some(ends) = grace_ends.filter(|ends| Instant::now() < *ends) {
+            timeout_at(ends, driver.drain()).await.ok();
         }
         Ok(run)
+    }
+}
+
+/// Ends when the run must, with the reason.
+fn stop(limits: &Limits, host: &impl Host) -> impl Future<Output = Failure> {
+    let own = Instant::now() + limits.timeout;
+    let deadline = host.deadline().map_or(own, |shared| shared.min(own));
+    async move {
+        let cancelled = timeout_at(deadline, host.cancelled()).await;
+        cancelled.map_or(Failure::Timeout(limits.timeout), |()| Failure::Cancelled)
+    }
+}
+
+/// `stop` comes first, so that a script that is out of time starts nothing more.
+async fn unless<T>(
+    stop: impl Future<Output = Failure>,
+    work: impl Future<Output = T>,
+) -> Result<T, Failure> {
+    tokio::select! {
+        biased;
+        failure = stop => Err(failure),
+        done = work => Ok(done),
     }
 }

@@ -1,25 +1,41 @@
 //! Whole runs against a small host. Limits and containment are tested through the binary.
 
+mod aborts;
 mod data;
 mod forms;
 mod globals;
 mod order;
+mod stored;
 
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use toolgate_script::Script;
 
-use crate::{Capacity, Failure, Host, Limits, Reply, Run, Sandbox, ToolCall};
+use crate::{
+    Capacity, Clock, Failure, Host, Limits, Notice, Program, Question, Replay, Reply, Run, Sandbox,
+    ToolCall,
+};
+
+const PATIENCE: Duration = Duration::from_secs(60);
 
 static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new(Capacity::default()));
 
 /// `data` answers with the fixture, `text` with the fixture as a string, and `echo` with its
-/// arguments. `step` takes `ms` milliseconds and notes its start and end.
+/// arguments. `step` takes `ms` milliseconds and notes its start and end. The caller cancels
+/// when an alert is logged, and answers the question whose key is `known`.
 #[derive(Default)]
 struct Tools {
     fixture: String,
     events: Mutex<Vec<String>>,
+    questions: Mutex<Vec<Question>>,
+    replay: Replay,
+    deadline: Option<Instant>,
+    lingers: bool,
+    alert: Notify,
 }
 
 const NAMES: [&str; 4] = ["data", "text", "echo", "step"];
@@ -61,6 +77,43 @@ impl Host for Tools {
             .into_iter()
             .find(|known| name.starts_with(&known[..2]))
     }
+
+    fn replay(&self) -> Replay {
+        self.replay.clone()
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    async fn cancelled(&self) {
+        self.alert.notified().await;
+    }
+
+    fn lingers(&self) -> bool {
+        self.lingers
+    }
+
+    fn facts(&self) -> String {
+        let facts = json!({
+            "session": {"subject": "ada"}, "client": {"capabilities": {}}, "transport": "stdio",
+            "accessMode": "user", "request": null, "requestId": 1, "correlationId": "c1",
+        });
+        facts.to_string()
+    }
+
+    fn notify(&self, notice: Notice) {
+        match notice {
+            Notice::Log { level, .. } if level == "alert" => self.alert.notify_one(),
+            _ => self.events.lock().unwrap().push(format!("{notice:?}")),
+        }
+    }
+
+    fn ask(&self, question: Question) -> Option<String> {
+        let answer = (question.key == "known").then(|| r#"{"action":"accept"}"#.to_owned());
+        self.questions.lock().unwrap().push(question);
+        answer
+    }
 }
 
 impl Tools {
@@ -77,13 +130,36 @@ impl Tools {
 
     fn run_within(&self, code: &str, limits: Limits) -> Run {
         let limits = Limits {
-            timeout: Duration::from_secs(60),
+            timeout: PATIENCE,
             ..limits
         };
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        let runtime = runtime.enable_time().build().unwrap();
-        runtime.block_on(SANDBOX.run(code, &limits, self))
+        block_on(SANDBOX.run(code, &limits, self))
     }
+
+    fn invoke(&self, program: &Program, input: &str) -> Run {
+        let limits = Limits {
+            timeout: PATIENCE,
+            ..Limits::default()
+        };
+        block_on(SANDBOX.invoke(program, input.to_owned(), &limits, self))
+    }
+
+    fn events(&self) -> Vec<String> {
+        self.events.lock().unwrap().clone()
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_time().build().unwrap().block_on(work)
+}
+
+fn script(body: &str) -> Program {
+    Program::script(Arc::new(Script::compile(body).unwrap()))
+}
+
+fn handler(body: &str) -> Program {
+    Program::handler(Arc::new(Script::compile(body).unwrap()))
 }
 
 #[track_caller]

@@ -1,1 +1,191 @@
-//! Prepares JavaScript and TypeScript for the sandbox.
+//! Turns JavaScript and TypeScript into one async function for the sandbox.
+
+mod calls;
+mod compile;
+mod effort;
+mod fence;
+mod gather;
+mod integers;
+mod parse;
+mod position;
+mod rewrite;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::ops::Range;
+use std::thread;
+
+use oxc::allocator::Allocator;
+
+use compile::SourceMap;
+use fence::unfenced;
+pub use integers::is_unsafe_integer;
+use parse::{Language, Refusal};
+use position::Edits;
+pub use position::{Located, Position, length_in_js, shorten};
+
+/// The largest `script` or `handler` body.
+pub const MAX_BODY_BYTES: usize = 256 << 10;
+
+/// What a handler sees, as TypeScript declarations.
+pub const HANDLER_TYPES: &str = include_str!("../handler.d.ts");
+
+#[derive(Debug)]
+pub struct Script {
+    source: String,
+    gathers: bool,
+    submitted: String,
+    /// From `submitted` to the function, before any types are stripped.
+    edits: Edits,
+    map: Option<SourceMap>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    /// The body of a function, and no more.
+    Stored,
+    /// Whatever a model may send.
+    Loose,
+}
+
+impl Script {
+    /// Reads a stored `script` or `handler`, and finds its syntax errors.
+    pub fn compile(body: &str) -> Result<Self, Located> {
+        if body.len() > MAX_BODY_BYTES {
+            return Err(Located::nowhere(format!(
+                "the code has {} bytes, over the limit of {MAX_BODY_BYTES}",
+                body.len()
+            )));
+        }
+        Self::read_somehow(body, vec![0..body.len()], Form::Stored)
+    }
+
+    /// Reads code as models write it. Some syntax errors are left for the engine to find.
+    pub fn interpret(code: &str) -> Result<Self, Located> {
+        let mut bodies = vec![unfenced(code)];
+        if bodies[0].start == 0 {
+            bodies.extend(fence::embedded(code));
+        }
+        Self::read_somehow(code, bodies, Form::Loose)
+    }
+
+    /// As [`interpret`](Self::interpret), if the code is short, plain JavaScript. Never blocks.
+    pub fn interpret_at_once(code: &str) -> Option<Self> {
+        if parse::stack_bytes(code) > parse::SPARE_STACK_BYTES || has_type_arguments(code) {
+            return None;
+        }
+        Self::read(code, unfenced(code), Language::JavaScript, Form::Loose).ok()
+    }
+
+    /// Tries each reading, on a stack that fits the code. If all fail, the one that got furthest
+    /// says why.
+    fn read_somehow(code: &str, bodies: Vec<Range<usize>>, form: Form) -> Result<Self, Located> {
+        let mut languages = [Language::JavaScript, Language::TypeScript];
+        if has_type_arguments(code) {
+            languages.reverse();
+        }
+        let read = || {
+            let mut furthest = Refusal::default();
+            for body in bodies {
+                for language in languages {
+                    match Self::read(code, body.clone(), language, form) {
+                        Ok(script) => return Ok(script),
+                        Err(refusal) if refusal.rank() >= furthest.rank() => furthest = refusal,
+                        Err(_) => {}
+                    }
+                }
+            }
+            Err(Located {
+                message: furthest.message,
+                position: Some(position::at(code, furthest.offset)),
+            })
+        };
+        thread::scope(|scope| {
+            let parser = thread::Builder::new()
+                .name("script-parser".into())
+                .stack_size(parse::stack_bytes(code) + parse::SPARE_STACK_BYTES)
+                .spawn_scoped(scope, read)
+                .map_err(|error| Located::nowhere(format!("the parser cannot start: {error}")))?;
+            let crashed = |_| Located::nowhere("the parser gave up on this code".into());
+            parser.join().map_err(crashed)?
+        })
+    }
+
+    fn read(
+        code: &str,
+        body: Range<usize>,
+        language: Language,
+        form: Form,
+    ) -> Result<Self, Refusal> {
+        let text = &code[body.clone()];
+        if let Some(at) = fence::first_fence(text).filter(|_| body.start > 0) {
+            let message = "there are several code blocks; send the script as one";
+            return Err(Refusal::new(message, body.start + at));
+        }
+        let edits = match (parse::guarded(&Allocator::default(), text, language), form) {
+            (Ok(program), Form::Stored) => rewrite::as_body(&program),
+            (Ok(program), Form::Loose) => rewrite::as_function(&program),
+            (Err(refusal), Form::Stored) => Err(refusal),
+            (Err(refusal), Form::Loose) => {
+                rewrite::with_final_literal(text, refusal.offset, language).ok_or(refusal)
+            }
+        };
+        let edits = edits.map_err(|refusal| refusal.moved(|offset| offset + body.start))?;
+        let edits = edits.within(body, code.len());
+        let (mut source, mut map) = (edits.apply(code), None);
+        if language == Language::TypeScript || form == Form::Stored {
+            map = compile::to_javascript(&mut source, language)
+                .map_err(|refusal| refusal.moved(|offset| edits.undo(offset)))?;
+        }
+        Ok(Self {
+            source,
+            gathers: mentions_promises(text),
+            submitted: code.to_owned(),
+            edits,
+            map,
+        })
+    }
+
+    /// A JavaScript expression that gives the function.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// Whether calls must be queued, because the code may gather them.
+    pub fn gathers(&self) -> bool {
+        self.gathers
+    }
+
+    /// The place in the submitted code of the innermost frame of a QuickJS stack trace.
+    pub fn locate(&self, stack: &str) -> Option<Position> {
+        let (line, column) = stack.lines().find_map(|frame| {
+            let (_, place) = frame.rsplit_once("script:")?;
+            let (line, column) = place.trim_end_matches(')').split_once(':')?;
+            Some((line.parse::<usize>().ok()?, column.parse::<usize>().ok()?))
+        })?;
+        let (line, column) = (line.checked_sub(1)?, column.checked_sub(1)?);
+        let offset = match &self.map {
+            Some(map) => map.original(&self.source, line, column)?,
+            None => position::line_start(&self.source, line)? + column,
+        };
+        Some(position::at(&self.submitted, self.edits.undo(offset)))
+    }
+}
+
+/// Whether there is nothing in the code, or in the fence around it.
+pub fn is_blank(code: &str) -> bool {
+    code[unfenced(code)].trim().is_empty()
+}
+
+/// Code without these words cannot treat a call as a promise.
+fn mentions_promises(code: &str) -> bool {
+    let words = ["await", "Promise", ".then", ".catch", ".finally"];
+    words.iter().any(|word| code.contains(word))
+}
+
+/// `f<T>(x)` is also valid JavaScript, but nobody means the comparisons.
+fn has_type_arguments(code: &str) -> bool {
+    let mut ends = code.match_indices(">(");
+    code.contains('<') && ends.any(|(at, _)| !code[..at].ends_with('='))
+}

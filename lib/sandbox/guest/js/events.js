@@ -1,12 +1,21 @@
 // The event loop: promise jobs, timers, and tool calls that a promise waits for.
 
 import { ask, runJobs } from "native";
+import { awaitsAbort, noticeAbort } from "./signal.js";
 
 /** By call number: what to do once the host has the answer. */
 export const awaited = new Map();
 
 export const timers = new Map();
 let lastTimer = 0;
+
+/** Whether the client must answer a question, which takes another run. */
+export let needsAnswer = false;
+
+export function unanswered() {
+  needsAnswer = true;
+  return new Promise(() => {});
+}
 
 function addTimer(callback, delay, args, repeats) {
   if (typeof callback !== "function") throw new TypeError("a timer needs a function");
@@ -21,10 +30,11 @@ function nextTimer() {
   return next ?? [];
 }
 
-/** Blocks until one call or timer is due, and handles it. */
+/** Blocks until one call, timer or abort is due, and handles it. */
 function handleEvent() {
   const [id, timer] = nextTimer();
   const call = ask("next", timer?.due ?? Infinity);
+  if (call === 0) return noticeAbort();
   if (call !== undefined) return awaited.get(call)();
   if (timer.repeats) timer.due = ask("elapsed") + timer.period;
   else timers.delete(id);
@@ -34,7 +44,8 @@ function handleEvent() {
 /** Runs until `done()`; returns false if nothing is left that could make it true. */
 export function runUntil(done) {
   for (runJobs(); !done(); runJobs()) {
-    if (awaited.size === 0 && timers.size === 0) return false;
+    const mayGoOn = awaited.size > 0 || (!needsAnswer && (timers.size > 0 || awaitsAbort()));
+    if (!mayGoOn) return false;
     handleEvent();
   }
   return true;
@@ -47,5 +58,5 @@ Object.assign(globalThis, {
   setInterval: (callback, delay, ...args) => addTimer(callback, delay, args, true),
   clearTimeout: clearTimer,
   clearInterval: clearTimer,
-  performance: { now: () => ask("elapsed") },
+  performance: { now: () => ask("performanceNow") },
 });

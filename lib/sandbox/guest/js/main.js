@@ -1,13 +1,25 @@
 // Runs one script and reports how it ended.
 
-import { ask, askJson, evaluate, install } from "native";
+import { ask, askJson, compile, evaluate, install, isSettled, restore, settledValue } from "native";
 import { awaited, runUntil, timers } from "./events.js";
+import { call } from "./handler.js";
 import { simplify } from "./output.js";
-import { DeclaredFailure, missingTool, queueCalls, suggestTool } from "./tools.js";
+import { abortReason } from "./signal.js";
+import {
+  DeclaredFailure,
+  apiName,
+  missingTool,
+  nameApi,
+  queueCalls,
+  suggestTool,
+} from "./tools.js";
+
+// Kinds of program, as the host numbers them. Any other is a `script`.
+const CODE = 0;
+const HANDLER = 2;
 
 const unhandled = new Map();
 const stringify = JSON.stringify;
-let source;
 
 function trackRejection(promise, reason, handled) {
   if (handled) unhandled.delete(promise);
@@ -19,13 +31,16 @@ const OUTSIDE = new Set(["fetch", "require", "process", "XMLHttpRequest", "Deno"
 function adviceFor(error) {
   const isMisuse = /not a function|not iterable|of undefined|is not defined/.test(error.message);
   if (isMisuse && missingTool) return error.message.includes("there is no tool") ? "" : missingTool;
+  const source = ask("source");
   const ignoresContent = /\bapi\b|callTool/.test(source) && !source.includes("content");
   if (isMisuse && ignoresContent && error instanceof TypeError) {
     return ". A call gives {ok, status, headers, content, error}: the answer is in `content`";
   }
   const name = error instanceof ReferenceError && /^(\S+) is not defined$/.exec(error.message)?.[1];
   if (!name) return "";
-  if (OUTSIDE.has(name)) return ". Scripts have no network, files or modules; use `api`";
+  const useTools = `use \`${apiName ?? "rs.callTool"}\``;
+  if (OUTSIDE.has(name)) return `. Scripts have no network, files or modules; ${useTools}`;
+  if (name === "api") return `. To call a tool, ${useTools}`;
   if (name === "Buffer") return ". Use atob, btoa, TextEncoder and TextDecoder";
   return ask("hasTool", 0, name) ? `. Did you mean ${suggestTool(name)}?` : "";
 }
@@ -55,23 +70,21 @@ function callEntry(entry) {
   return entry(...values.slice(0, values.findLastIndex(Boolean) + 1));
 }
 
-function execute(script) {
-  let value;
-  let returned = false;
-  let failed = false;
-  (async () => {
-    try {
-      value = await script();
-      if (typeof value === "function") value = await callEntry(value);
-      returned = true;
-    } catch (error) {
-      value = error;
-      failed = true;
-    }
-  })();
+const argumentFor = (kind) => (kind === HANDLER ? call : { input: call.input, rs: globalThis.rs });
+
+function settle(promise) {
+  if (!runUntil(() => isSettled(promise))) ask("stalled");
+  return settledValue(promise);
+}
+
+function execute(script, kind) {
+  let value = settle(script());
+  if (typeof value === "function") {
+    const enter = async (entry) => (kind === CODE ? callEntry(entry) : entry(argumentFor(kind)));
+    value = settle(enter(value));
+  }
   // Calls that nobody awaits may still fill the result. Timers are not waited for.
-  if (!runUntil(() => failed || (returned && awaited.size === 0))) return ask("stalled");
-  if (failed) throw value;
+  if (awaited.size > 0) runUntil(() => awaited.size === 0);
   if (unhandled.size > 0) throw unhandled.values().next().value;
   if (value === undefined && timers.size > 0) {
     ask("log", 0, "[warn] The script ended before its timers fired. Is an `await` missing?\n");
@@ -79,12 +92,24 @@ function execute(script) {
   return askJson("return", 0, value);
 }
 
-function run(gathers) {
+/** Only the first run of a stored body parses it. */
+function loadStored(kind) {
+  delete globalThis.api;
+  nameApi(kind === HANDLER ? "ctx.api" : undefined);
+  if (kind === HANDLER) Object.setPrototypeOf(globalThis, call);
+  globalThis.input = call.input = ask("input");
+  const bytecode = ask("bytecode");
+  if (bytecode) return restore(bytecode);
+  ask("compiled", 0, compile(ask("source")));
+  return restore(ask("bytecode"));
+}
+
+function run(kind, gathers) {
   if (gathers) queueCalls();
   let script;
   try {
-    script = evaluate((source = ask("script")));
-    execute(script);
+    script = kind === CODE ? evaluate(ask("source")) : loadStored(kind);
+    execute(script, kind);
   } catch (error) {
     try {
       report(script ? "throw" : "refuse", error);
@@ -92,6 +117,8 @@ function run(gathers) {
       report("throw", new Error(`The script threw a value that cannot be shown: ${failure}`));
     }
   }
+  // The listeners may still be cleaning up.
+  if (abortReason) runUntil(() => false);
 }
 
 /** QuickJS makes built-in functions on first use. Made now, they are part of the snapshot. */

@@ -6,12 +6,20 @@
 // stand-ins are treated as promises.
 
 import { ask, hint } from "native";
-import { awaited, runUntil } from "./events.js";
+import { awaited, needsAnswer, runUntil } from "./events.js";
+import { noticeAbort } from "./signal.js";
 
 let queuesCalls = false;
 
+/** How the script reaches `api`, if it does. */
+export let apiName = "api";
+
 /** About the last name that `api` lacked, until the next call. */
 export let missingTool = "";
+
+export function nameApi(name) {
+  apiName = name;
+}
 
 export function queueCalls() {
   queuesCalls = true;
@@ -54,6 +62,7 @@ class Call {
     this.#taken = true;
     awaited.delete(this.#id);
     this.#resolve?.(this.envelope);
+    if (!this.envelope.ok) noticeAbort();
   }
 
   promise() {
@@ -93,7 +102,11 @@ for (const trap of [
 
 function callTool(service, tool, args) {
   const id = start("call", service, tool, args);
-  if (!queuesCalls) return takeEnvelope(id);
+  if (!queuesCalls) {
+    const envelope = takeEnvelope(id);
+    if (!envelope.ok) noticeAbort();
+    return envelope;
+  }
   const call = new Call(id);
   return new Proxy(call.envelope, call);
 }
@@ -114,7 +127,9 @@ function awaitPromises(...handles) {
     (values) => (outcome = { values }),
     (error) => (outcome = { error }),
   );
-  if (!runUntil(() => outcome)) throw new Error("nothing will settle one of these promises");
+  runUntil(() => outcome);
+  if (!outcome && needsAnswer) ask("stalled");
+  if (!outcome) throw new Error("nothing will settle one of these promises");
   if (!outcome.values) throw outcome.error;
   return outcome.values;
 }
@@ -135,7 +150,9 @@ function fail(message, data) {
 export function suggestTool(name) {
   const nearest = ask("nearestTool", 0, name);
   if (nearest === undefined) return undefined;
-  return /^[A-Za-z_$][\w$]*$/.test(nearest) ? `api.${nearest}` : `api[${JSON.stringify(nearest)}]`;
+  const quoted = JSON.stringify(nearest);
+  if (!apiName) return `rs.callTool(${quoted})`;
+  return /^[A-Za-z_$][\w$]*$/.test(nearest) ? `${apiName}.${nearest}` : `${apiName}[${quoted}]`;
 }
 
 // An API may have thousands of tools, so each one is added to `api` when it is first looked at.
@@ -163,7 +180,8 @@ function getTool(_, name) {
   if (name in Object.prototype) return Object.prototype[name];
   if (name !== "then" && name !== "toJSON") {
     const nearest = suggestTool(name);
-    const advice = nearest ? `Did you mean ${nearest}?` : "Look it up with search_tools.";
+    const remedy = apiName === "api" ? "Look it up with search_tools." : "Declare it in `tools`.";
+    const advice = nearest ? `Did you mean ${nearest}?` : remedy;
     missingTool = `: there is no tool ${JSON.stringify(name.slice(0, 80))}. ${advice}`;
     hint(missingTool);
   }
@@ -175,8 +193,10 @@ for (const trap of Object.getOwnPropertyNames(Reflect)) {
   apiTraps[trap] ??= (_, ...args) => Reflect[trap](allTools(), ...args);
 }
 
+export const api = new Proxy(tools, apiTraps);
+
 Object.assign(globalThis, {
-  api: new Proxy(tools, apiTraps),
+  api,
   input: {},
   rs: Object.freeze({
     callTool: withOptionalService(callTool),

@@ -1,11 +1,9 @@
 //! The functions that `guest/host.h` declares. Nothing that the guest passes is trusted.
 
-use std::time::SystemTime;
-
 use wasmtime::error::Context as _;
 use wasmtime::{AsContextMut, Caller, Engine, Linker, Result};
 
-use super::requests::{Answer, Request};
+use super::requests::{Answer, Request, since_1970_ms};
 use super::{Argument, FRESH_TICKS, State};
 use crate::json::{Document, Key, Value};
 
@@ -91,14 +89,12 @@ async fn request(
     Ok(())
 }
 
-/// The clock. To a script, its plain calls have ended, so the time that they take must show.
+/// In microseconds.
 async fn now(caller: Context<'_>) -> f64 {
     let state = caller.data();
-    state
-        .wait(|exchange| (!exchange.has_open_plain_call()).then_some(()))
-        .await;
-    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    since_epoch.as_micros() as f64
+    state.wait_for_plain_calls().await;
+    let (now, clock) = (since_1970_ms(), state.replay.clock.as_ref());
+    clock.map_or(now, |clock| clock.read(now)) * 1e3
 }
 
 fn child(mut caller: Context<'_>, id: u32, node: u32, index: u32, out: u32) -> Result<()> {

@@ -4,8 +4,8 @@ use wasmtime::Result;
 
 use super::requests::Ending;
 use super::{Argument, State};
-use crate::script::{length_in_js, shorten};
 use crate::{Failure, Located, json};
+use toolgate_script::{length_in_js, shorten};
 
 const MESSAGE_CHARS: usize = 2000;
 
@@ -25,7 +25,6 @@ impl State {
             }
             Ending::Throw => Err(Failure::Exception(self.pop_error()?)),
             Ending::Refuse => Err(Failure::Syntax(self.pop_error()?)),
-            Ending::Stalled => Err(Failure::Stalled),
             Ending::Exhausted => Err(self.out_of_memory()),
         })
     }
@@ -35,7 +34,7 @@ impl State {
         let message = self.pop_argument()?.into_string();
         Ok(Located {
             message: shorten(&message, MESSAGE_CHARS),
-            position: self.script.locate(&stack),
+            position: self.program.script.locate(&stack),
         })
     }
 

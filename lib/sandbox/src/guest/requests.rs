@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -10,9 +10,9 @@ use wasmtime::error::Context as _;
 use wasmtime::{Result, bail};
 
 use super::{Argument, State, urls};
-use crate::calls::{Exchange, Order, Question};
+use crate::calls::{Exchange, Inquiry, Order};
 use crate::json::{Document, Progress, Scanner, Text, Value};
-use crate::{Failure, Reply, ReplyError, ToolCall};
+use crate::{Failure, Reply, ReplyError, ToolCall, Topic};
 
 /// The most that a script may send as one tool's arguments.
 const ARGUMENT_BYTES: usize = 16 << 20;
@@ -22,13 +22,17 @@ const NAME_BYTES: usize = 256;
 
 #[derive(Clone, Copy)]
 pub enum Request {
-    Script,
+    Source,
+    Bytecode,
+    Compiled,
+    Input,
     Call(Order),
     Gather,
     Content,
     Envelope,
     Next,
     Elapsed,
+    PerformanceNow,
     HasTool,
     NearestTool,
     ToolNames,
@@ -38,6 +42,12 @@ pub enum Request {
     ChangeUrl,
     ParseQuery,
     WriteQuery,
+    Facts,
+    Progress,
+    Notify,
+    Ask(Topic),
+    Signal,
+    Stalled,
     End(Ending),
 }
 
@@ -47,14 +57,16 @@ pub enum Ending {
     Fail,
     Throw,
     Refuse,
-    Stalled,
     Exhausted,
 }
 
 impl Request {
     pub fn named(name: &[u8]) -> Result<Self> {
         Ok(match name {
-            b"script" => Self::Script,
+            b"source" => Self::Source,
+            b"bytecode" => Self::Bytecode,
+            b"compiled" => Self::Compiled,
+            b"input" => Self::Input,
             b"call" => Self::Call(Order::Plain),
             b"callAsync" => Self::Call(Order::Free),
             b"gather" => Self::Gather,
@@ -62,6 +74,7 @@ impl Request {
             b"envelope" => Self::Envelope,
             b"next" => Self::Next,
             b"elapsed" => Self::Elapsed,
+            b"performanceNow" => Self::PerformanceNow,
             b"hasTool" => Self::HasTool,
             b"nearestTool" => Self::NearestTool,
             b"toolNames" => Self::ToolNames,
@@ -71,11 +84,18 @@ impl Request {
             b"changeUrl" => Self::ChangeUrl,
             b"parseQuery" => Self::ParseQuery,
             b"writeQuery" => Self::WriteQuery,
+            b"facts" => Self::Facts,
+            b"progress" => Self::Progress,
+            b"notify" => Self::Notify,
+            b"elicit" => Self::Ask(Topic::Elicit),
+            b"sample" => Self::Ask(Topic::Sample),
+            b"roots" => Self::Ask(Topic::Roots),
+            b"signal" => Self::Signal,
+            b"stalled" => Self::Stalled,
             b"return" => Self::End(Ending::Return),
             b"fail" => Self::End(Ending::Fail),
             b"throw" => Self::End(Ending::Throw),
             b"refuse" => Self::End(Ending::Refuse),
-            b"stalled" => Self::End(Ending::Stalled),
             b"exhausted" => Self::End(Ending::Exhausted),
             _ => bail!("unknown request"),
         })
@@ -111,7 +131,9 @@ impl State {
         match request {
             Request::Log => self.logs.room_bytes(),
             Request::HasTool | Request::NearestTool => NAME_BYTES,
-            Request::Call(_) | Request::Decode => ARGUMENT_BYTES,
+            Request::Call(_) | Request::Ask(_) | Request::Compiled | Request::Decode => {
+                ARGUMENT_BYTES
+            }
             Request::End(Ending::Return | Ending::Fail) => {
                 ARGUMENT_BYTES.max(self.limits.result_chars.saturating_mul(3))
             }
@@ -126,23 +148,42 @@ impl State {
         Ok(argument)
     }
 
+    fn pop_whole(&mut self) -> Result<Argument> {
+        let argument = self.pop_argument()?;
+        if argument.is_cut() {
+            let limit = argument.limit;
+            return Err(Failure::ArgumentTooLong { limit }.into());
+        }
+        Ok(argument)
+    }
+
     /// The last `N` arguments, none of which may have been cut.
-    fn whole_texts<const N: usize>(&mut self) -> Result<[String; N]> {
+    pub(super) fn whole_texts<const N: usize>(&mut self) -> Result<[String; N]> {
         let mut texts = [const { String::new() }; N];
         for text in texts.iter_mut().rev() {
-            let argument = self.pop_argument()?;
-            if argument.is_cut() {
-                let limit = argument.limit;
-                return Err(Failure::ArgumentTooLong { limit }.into());
-            }
-            *text = argument.into_string();
+            *text = self.pop_whole()?.into_string();
         }
         Ok(texts)
     }
 
     pub(super) async fn answer(&mut self, request: Request, number: f64) -> Result<Answer> {
         Ok(match request {
-            Request::Script => self.script.source.clone().into(),
+            Request::Source => self.program.script.source().to_owned().into(),
+            Request::Bytecode => {
+                let bytes = self.program.bytecode.get().cloned();
+                bytes
+                    .map(|bytes| Answer::Value(Value::Text(Text::Latin1(bytes))))
+                    .into()
+            }
+            Request::Compiled => {
+                let bytes = self.pop_whole()?.bytes;
+                self.program.bytecode.get_or_init(|| bytes.into());
+                Answer::Nothing
+            }
+            Request::Input => {
+                let input = mem::take(&mut self.input);
+                self.data(input.into()).await?
+            }
             Request::Call(order) => {
                 let [service, tool, arguments] = self.whole_texts()?;
                 let call = ToolCall {
@@ -156,24 +197,32 @@ impl State {
                 self.exchange.lock().gather(number as u32);
                 Answer::Nothing
             }
-            Request::Content => self.content(number as u32).await?,
+            Request::Content => {
+                self.reply = self
+                    .wait(|exchange| exchange.take_reply(number as u32))
+                    .await;
+                let content = mem::take(&mut self.reply.content);
+                self.data(content).await?
+            }
             Request::Envelope => {
                 serde_json::to_string(&Envelope::from(mem::take(&mut self.reply)))?.into()
             }
             Request::Next => self.next_event(number).await.map(f64::from).into(),
-            Request::Elapsed => (self.started.elapsed().as_secs_f64() * 1e3).into(),
+            Request::Elapsed => self.elapsed_ms().into(),
+            Request::PerformanceNow => match &self.replay.clock {
+                Some(clock) => clock.read_elapsed(since_1970_ms()).into(),
+                None => self.elapsed_ms().into(),
+            },
             Request::HasTool => {
                 let name = self.pop_argument()?.into_string();
-                let found = !self.inquire(Question::HasTool(name)).await.is_empty();
+                let found = self.inquire(Inquiry::HasTool(name)).await.is_some();
                 Answer::Value(Value::Bool(found))
             }
             Request::NearestTool => {
                 let name = self.pop_argument()?.into_string();
-                self.inquire(Question::NearestTool(name)).await.pop().into()
+                self.inquire(Inquiry::NearestTool(name)).await.into()
             }
-            Request::ToolNames => {
-                serde_json::to_string(&self.inquire(Question::ToolNames).await)?.into()
-            }
+            Request::ToolNames => self.inquire(Inquiry::ToolNames).await.into(),
             Request::Log => {
                 let text = self.pop_argument()?.into_string();
                 self.logs.push(&text);
@@ -202,6 +251,12 @@ impl State {
                 let [pairs] = self.whole_texts()?;
                 urls::write_query(&pairs).into()
             }
+            Request::Facts => self.inquire(Inquiry::Facts).await.into(),
+            Request::Progress => self.progress().await?,
+            Request::Notify => self.notify().await?,
+            Request::Ask(topic) => self.ask(topic).await?,
+            Request::Signal => self.signal(),
+            Request::Stalled => bail!(Failure::Stalled),
             Request::End(ending) => {
                 self.outcome = Some(self.end(ending).await?);
                 Answer::Nothing
@@ -224,14 +279,28 @@ impl State {
         })
     }
 
-    async fn inquire(&self, question: Question) -> Vec<String> {
-        self.exchange.lock().question = Some(question);
-        self.wait(|exchange| exchange.answer.take()).await
+    /// To a script, its plain calls have ended, so nothing that it does may seem to come earlier.
+    pub(super) async fn wait_for_plain_calls(&self) {
+        self.wait(|exchange| (!exchange.has_open_plain_call()).then_some(()))
+            .await;
     }
 
-    /// A call whose promise can be resolved, or nothing once the run is `due` milliseconds old.
+    pub(super) async fn inquire(&self, inquiry: Inquiry) -> Option<String> {
+        self.exchange.lock().inquiry = Some(inquiry);
+        self.exchange.wait(|exchange| exchange.answer.take()).await
+    }
+
+    fn elapsed_ms(&self) -> f64 {
+        self.started.elapsed().as_secs_f64() * 1e3
+    }
+
+    /// A call whose promise can be resolved, 0 if the run is being aborted, or nothing once the
+    /// run is `due` milliseconds old.
     async fn next_event(&self, due: f64) -> Option<u32> {
-        let call = self.wait(|exchange| exchange.next_awaited());
+        let call = self.wait(|exchange| {
+            let abort = exchange.abort_is_news.then_some(0);
+            abort.or_else(|| exchange.next_awaited())
+        });
         match Duration::try_from_secs_f64(due / 1e3) {
             Ok(due) => {
                 let left = due.saturating_sub(self.started.elapsed());
@@ -241,9 +310,8 @@ impl State {
         }
     }
 
-    async fn content(&mut self, id: u32) -> Result<Answer, Failure> {
-        self.reply = self.wait(|exchange| exchange.take_reply(id)).await;
-        let content = mem::take(&mut self.reply.content);
+    /// JSON as data, other text as a string, and nothing as `null`.
+    async fn data(&self, content: Bytes) -> Result<Answer, Failure> {
         if content.is_empty() {
             return Ok(Answer::Value(Value::Null));
         }
@@ -270,6 +338,11 @@ impl State {
             self.turn.clone().pass().await;
         }
     }
+}
+
+pub fn since_1970_ms() -> f64 {
+    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    elapsed.as_secs_f64() * 1e3
 }
 
 #[derive(Serialize)]

@@ -5,7 +5,7 @@ use std::iter;
 use bytes::Bytes;
 
 pub enum Text {
-    Ascii(Bytes),
+    Latin1(Bytes),
     /// The inside of a valid JSON string.
     Escaped(Bytes),
     Unicode(String),
@@ -14,7 +14,7 @@ pub enum Text {
 impl Text {
     pub fn from_utf8(bytes: Bytes) -> Self {
         if bytes.is_ascii() {
-            return Self::Ascii(bytes);
+            return Self::Latin1(bytes);
         }
         Self::Unicode(String::from_utf8_lossy(&bytes).into_owned())
     }
@@ -23,7 +23,7 @@ impl Text {
     pub fn measure(&self) -> (usize, bool) {
         let add = |(count, wide), unit| (count + 1, wide | (unit > 0xff));
         match self {
-            Self::Ascii(bytes) => (bytes.len(), false),
+            Self::Latin1(bytes) => (bytes.len(), false),
             Self::Escaped(bytes) => unescape(bytes).fold((0, false), add),
             Self::Unicode(text) => text.encode_utf16().fold((0, false), add),
         }
@@ -32,7 +32,7 @@ impl Text {
     /// `target` has the size that [`measure`](Self::measure) implies.
     pub fn write(&self, target: &mut [u8], wide: bool) {
         match self {
-            Self::Ascii(bytes) => target.copy_from_slice(bytes),
+            Self::Latin1(bytes) => target.copy_from_slice(bytes),
             Self::Escaped(bytes) => write_units(unescape(bytes), target, wide),
             Self::Unicode(text) => write_units(text.encode_utf16(), target, wide),
         }

@@ -1,15 +1,54 @@
-//! Changes to a text that remember where everything came from.
+//! Places in code, and changes to it that remember where everything came from.
 
+use std::fmt;
 use std::ops::Range;
-
-use super::{length_in_js, shorten};
-use crate::Position;
 
 const OPENING: &str = "(async function(){";
 const CLOSING: &str = "\n})";
 
+/// A message and, where known, the place in the submitted code that it is about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Located {
+    pub message: String,
+    pub position: Option<Position>,
+}
+
+/// Lines and columns count from 1.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+    /// The code around the place.
+    pub excerpt: String,
+}
+
+impl fmt::Display for Located {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        match &self.position {
+            Some(at) => write!(
+                f,
+                "\n  at line {}, column {}: {}",
+                at.line, at.column, at.excerpt
+            ),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Located {}
+
+impl Located {
+    pub(crate) fn nowhere(message: String) -> Self {
+        Self {
+            message,
+            position: None,
+        }
+    }
+}
+
 /// Replacements that do not overlap. Those at one place apply in the order in which they were made.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Edits(Vec<(Range<usize>, String)>);
 
 impl Edits {
@@ -98,5 +137,20 @@ pub fn at(code: &str, offset: usize) -> Position {
             if from > start { "…" } else { "" },
             shorten(text, 140)
         ),
+    }
+}
+
+/// The length in UTF-16 code units.
+pub fn length_in_js(text: &str) -> usize {
+    if text.is_ascii() {
+        return text.len();
+    }
+    text.chars().map(char::len_utf16).sum()
+}
+
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some(_) => text.chars().take(max_chars - 1).chain(['…']).collect(),
+        None => text.to_owned(),
     }
 }

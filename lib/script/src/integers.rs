@@ -1,6 +1,8 @@
 //! Integers that a number cannot hold arrive from tools as strings, so such literals become strings
 //! too, wherever they serve as data and not for arithmetic.
 
+use std::collections::HashSet;
+
 use oxc::ast::ast::{
     AssignmentExpression, BinaryExpression, Expression, Program, StaticMemberExpression,
     UnaryExpression, VariableDeclarator,
@@ -8,12 +10,19 @@ use oxc::ast::ast::{
 use oxc::ast_visit::{Visit, walk};
 use oxc::span::{GetSpan, Span};
 
-use super::position::Edits;
-use crate::json::is_unsafe_integer;
+use crate::position::Edits;
+
+const MAX_SAFE_INTEGER: &[u8] = b"9007199254740991";
 
 /// A number keeps this many digits. Round ones such as 10^18 are more likely amounts than ids, and
 /// stay numbers unless they are compared.
 const EXACT_DIGITS: usize = 15;
+
+/// Whether a JavaScript number might lose some of these decimal digits.
+pub fn is_unsafe_integer(text: &[u8]) -> bool {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    (digits.len(), digits) > (MAX_SAFE_INTEGER.len(), MAX_SAFE_INTEGER)
+}
 
 pub fn quote_long(program: &Program<'_>, edits: &mut Edits) {
     let mut survey = Survey {
@@ -35,7 +44,7 @@ struct Survey<'a> {
     /// Each with the variable that it initialises, if any.
     literals: Vec<(Span, Option<&'a str>)>,
     /// The variables used in arithmetic.
-    computed: Vec<&'a str>,
+    computed: HashSet<&'a str>,
 }
 
 impl<'a> Survey<'a> {
@@ -87,7 +96,9 @@ impl<'a> Visit<'a> for Survey<'a> {
         };
         for side in sides {
             match side {
-                Expression::Identifier(id) if is_arithmetic => self.computed.push(id.name.as_str()),
+                Expression::Identifier(id) if is_arithmetic => {
+                    self.computed.insert(id.name.as_str());
+                }
                 _ if operator.is_equality() && self.precision(side).is_some() => {
                     self.literals.push((side.span(), None));
                 }
@@ -101,7 +112,7 @@ impl<'a> Visit<'a> for Survey<'a> {
             return walk::walk_assignment_expression(self, assignment);
         }
         let target = assignment.left.span().source_text(self.text);
-        self.computed.push(target);
+        self.computed.insert(target);
         self.visit_assignment_target(&assignment.left);
         self.visit_operand(&assignment.right);
     }

@@ -1,41 +1,57 @@
-//! Strips types, and compiles the few TypeScript features that exist at run time, such as enums.
+//! Finds the errors that the parser leaves to a later pass. Then strips types, and compiles the few
+//! TypeScript features that exist at run time, such as enums.
 
 use std::path::Path;
 
 use oxc::allocator::Allocator;
 use oxc::codegen::{Codegen, CodegenOptions};
-use oxc::parser::Parser;
 use oxc::semantic::SemanticBuilder;
-use oxc::span::SourceType;
 use oxc::transformer::{TransformOptions, Transformer};
 
-use super::length_in_js;
-use super::parse::Refusal;
-use super::position::line_start;
+use crate::length_in_js;
+use crate::parse::{self, Language, Refusal};
+use crate::position::line_start;
 
 /// A line and a column in UTF-16 code units, both from 0.
 type Place = (u32, u32);
 
+#[derive(Debug)]
 pub struct SourceMap {
     original: String,
-    generated: String,
     /// Generated and original places, sorted.
     tokens: Vec<(Place, Place)>,
 }
 
-/// `source` is code that the guarded parser has accepted, inside a function.
-pub fn strip(source: String) -> Result<(String, SourceMap), Refusal> {
+/// `source` is code that the guarded parser has accepted, inside a function. JavaScript stays as
+/// it is, and so needs no map.
+pub fn to_javascript(
+    source: &mut String,
+    language: Language,
+) -> Result<Option<SourceMap>, Refusal> {
+    let check = |diagnostics| {
+        Refusal::check(diagnostics, source.len()).map_err(|refusal| Refusal {
+            has_parsed: true,
+            ..refusal
+        })
+    };
     let (allocator, path) = (Allocator::default(), Path::new("script.ts"));
-    let parsed = Parser::new(&allocator, &source, SourceType::ts().with_script(true)).parse();
-    if parsed.panicked {
-        Refusal::check(&parsed.diagnostics, source.len())?;
-    }
+    let parsed = parse::unguarded(&allocator, source, language);
+    check(&parsed.diagnostics)?;
     let mut program = parsed.program;
-    let analysis = SemanticBuilder::new().with_enum_eval(true).build(&program);
+    // The engine runs it in sloppy mode.
+    program.source_type = program.source_type.with_script(true);
+    let analysis = SemanticBuilder::new()
+        .with_check_syntax_error(true)
+        .with_enum_eval(true)
+        .build(&program);
+    check(&analysis.diagnostics)?;
+    if language == Language::JavaScript {
+        return Ok(None);
+    }
     let scoping = analysis.semantic.into_scoping();
     let transformed = Transformer::new(&allocator, path, &TransformOptions::default())
         .build_with_scoping(scoping, &mut program);
-    Refusal::check(&transformed.diagnostics, source.len())?;
+    check(&transformed.diagnostics)?;
 
     let options = CodegenOptions {
         source_map_path: Some(path.to_owned()),
@@ -49,18 +65,14 @@ pub fn strip(source: String) -> Result<(String, SourceMap), Refusal> {
         (generated, (token.get_src_line(), token.get_src_col()))
     });
     let (tokens, generated) = (tokens.collect(), printed.code);
-    let map = SourceMap {
-        generated: generated.clone(),
-        original: source.clone(),
-        tokens,
-    };
-    Ok((generated, map))
+    let original = std::mem::replace(source, generated);
+    Ok(Some(SourceMap { original, tokens }))
 }
 
 impl SourceMap {
     /// The original offset of a generated line and column in bytes.
-    pub fn original(&self, line: usize, column: usize) -> Option<usize> {
-        let text = &self.generated[line_start(&self.generated, line)?..];
+    pub fn original(&self, generated: &str, line: usize, column: usize) -> Option<usize> {
+        let text = &generated[line_start(generated, line)?..];
         let column = length_in_js(&text[..text.floor_char_boundary(column)]);
         let place = (line as u32, column as u32);
         let before = self.tokens.partition_point(|(at, _)| *at <= place);

@@ -1,38 +1,55 @@
 //! Decides what a script's result is when it has no `return`, and makes a module a function body.
 
+use std::collections::HashMap;
+
 use oxc::allocator::Allocator;
 use oxc::ast::ast::{
-    ArrowFunctionExpression, CallExpression, Declaration, ExportDefaultDeclaration,
-    ExportDefaultDeclarationKind, Expression, Function, IdentifierReference, Program, Statement,
+    Declaration, ExportDefaultDeclaration, ExportDefaultDeclarationKind, Expression,
+    IdentifierReference, Program, Statement,
 };
 use oxc::ast_visit::{Visit, walk};
-use oxc::semantic::ScopeFlags;
 use oxc::span::{GetSpan, Span};
 
-use super::parse::{Parser, Refusal};
-use super::position::Edits;
-use super::{gather, integers};
+use crate::calls::OwnToolCalls;
+use crate::parse::{self, Language, Refusal};
+use crate::position::Edits;
+use crate::{gather, integers};
 
 const DEFAULT_EXPORT: &str = "$default";
+
+/// A stored body gives only what it returns: its last expression may be nothing for callers to see.
+pub fn as_body(program: &Program<'_>) -> Result<Edits, Refusal> {
+    if let Some(statement) = program.body.iter().find(|s| s.is_module_declaration()) {
+        let message = "this is the body of a function: it cannot import or export. \
+                       Give its result with `return`";
+        return Err(Refusal::new(message, statement.span().start as usize));
+    }
+    Ok(adapted(program, Edits::default()))
+}
+
+/// Adds the edits that code of any form gets.
+fn adapted(program: &Program<'_>, mut edits: Edits) -> Edits {
+    if let Some(hashbang) = &program.hashbang {
+        edits.replace(hashbang.span.start..hashbang.span.end, "");
+    }
+    gather::add_awaits(program, &mut edits);
+    integers::quote_long(program, &mut edits);
+    edits
+}
 
 /// The engine calls a result that is a function, so an entry point only has to be returned.
 pub fn as_function(program: &Program<'_>) -> Result<Edits, Refusal> {
     let text = program.source_text;
     let mut edits = Edits::default();
-    let mut survey = Survey::default();
-    survey.visit_program(program);
-    if let Some(hashbang) = &program.hashbang {
-        edits.replace(hashbang.span.start..hashbang.span.end, "");
-    }
     let mut exported = None;
     for statement in &program.body {
         exported = unexport(statement, &mut edits)?.or(exported);
     }
 
-    let is_called = |name: &str| survey.uses.iter().any(|(used, _)| *used == name);
+    let is_called = |name: &str| Uses::of(program).0.contains_key(name);
     let entry = match exported {
         Some(name) if name == DEFAULT_EXPORT || !is_called(name) => Some(name),
-        _ => uncalled_function(&program.body, &survey),
+        _ => uncalled_function(program),
     };
     match (
         entry,
@@ -48,13 +65,11 @@ pub fn as_function(program: &Program<'_>) -> Result<Edits, Refusal> {
         (None, None, Some(string)) => edits.insert(string.span.start, ";return "),
         (None, None, None) => {}
     }
-    gather::add_awaits(program, &mut edits);
-    integers::quote_long(program, &mut edits);
-    Ok(edits)
+    Ok(adapted(program, edits))
 }
 
 /// Accepts code that ends in an object or an anonymous function, which cannot start a statement.
-pub fn with_final_literal(text: &str, error_at: usize, parser: &Parser<'_>) -> Option<Edits> {
+pub fn with_final_literal(text: &str, error_at: usize, language: Language) -> Option<Edits> {
     let text_before = &text[..text.ceil_char_boundary(error_at + "async function".len())];
     let starts_literal = |at: &usize| {
         let rest = &text[*at..];
@@ -72,7 +87,7 @@ pub fn with_final_literal(text: &str, error_at: usize, parser: &Parser<'_>) -> O
 
     let returning = format!("{};return {}", &text[..start], &text[start..]);
     let allocator = Allocator::default();
-    let program = parser.parse(&allocator, &returning).ok()?;
+    let program = parse::guarded(&allocator, &returning, language).ok()?;
     let is_last = program.body.last()?.span().start as usize == start + 1;
     let mut edits = as_function(&program).ok().filter(|_| is_last)?;
     edits.include_insertion(start, ";return ");
@@ -95,10 +110,8 @@ fn unexport<'a>(
             edits.replace(start..end, ";");
         }
         _ if statement.is_module_declaration() => {
-            return Err(Refusal {
-                message: "scripts cannot import modules; `api` and `rs` are globals".into(),
-                offset: start as usize,
-            });
+            let message = "scripts cannot import modules; `api` and `rs` are globals";
+            return Err(Refusal::new(message, start as usize));
         }
         _ => {}
     }
@@ -131,10 +144,11 @@ fn unexport_default<'a>(
 
 /// In a script that only declares things: the function that nothing else uses, if it is called
 /// `main`, or if only its helpers follow it and the declarations call no tool themselves.
-fn uncalled_function<'a>(body: &'a [Statement<'_>], survey: &Survey<'_>) -> Option<&'a str> {
+fn uncalled_function<'a>(program: &'a Program<'_>) -> Option<&'a str> {
+    let mut uses = None;
     let mut candidates = Vec::new();
     let mut last = None;
-    for statement in body {
+    for statement in &program.body {
         let declaration = match statement {
             Statement::ExportDeclaration(export) => &export.declaration,
             Statement::EmptyStatement(_) => continue,
@@ -148,15 +162,19 @@ fn uncalled_function<'a>(body: &'a [Statement<'_>], survey: &Survey<'_>) -> Opti
             last = None;
             continue;
         };
-        let span = declaration.span();
-        let mut uses = survey.uses.iter();
-        if !uses.any(|(used, at)| *used == name && !span.contains_inclusive(*at)) {
+        let Uses(uses) = uses.get_or_insert_with(|| Uses::of(program));
+        if uses
+            .get(name)
+            .is_none_or(|all| declaration.span().contains_inclusive(*all))
+        {
             candidates.push(name);
             last = Some(name);
         }
     }
     let main = candidates.into_iter().find(|name| *name == "main");
-    main.or(last.filter(|_| !survey.calls_tools))
+    let mut calls = OwnToolCalls::default();
+    calls.visit_program(program);
+    main.or(last.filter(|_| calls.0.is_empty()))
 }
 
 fn function_name<'a>(declaration: &'a Declaration<'_>) -> Option<&'a str> {
@@ -232,24 +250,22 @@ fn return_value_of(statement: &Statement<'_>, edits: &mut Edits) {
     }
 }
 
-/// What the rewrite needs to know about the whole program.
+/// For each name, the span from its first use to its last.
 #[derive(Default)]
-struct Survey<'a> {
-    /// Each use of a name, and where.
-    uses: Vec<(&'a str, Span)>,
-    /// Whether it calls a tool outside any function.
-    calls_tools: bool,
-    depth: usize,
+struct Uses<'a>(HashMap<&'a str, Span>);
+
+impl<'a> Uses<'a> {
+    fn of(program: &Program<'a>) -> Self {
+        let mut uses = Self::default();
+        uses.visit_program(program);
+        uses
+    }
 }
 
-impl<'a> Visit<'a> for Survey<'a> {
+impl<'a> Visit<'a> for Uses<'a> {
     fn visit_identifier_reference(&mut self, name: &IdentifierReference<'a>) {
-        self.uses.push((name.name.as_str(), name.span));
-    }
-
-    fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
-        self.calls_tools |= self.depth == 0 && gather::is_tool_call(call);
-        walk::walk_call_expression(self, call);
+        let all = self.0.entry(name.name.as_str()).or_insert(name.span);
+        *all = all.merge(name.span);
     }
 
     // Exporting a function by name does not call it.
@@ -263,17 +279,5 @@ impl<'a> Visit<'a> for Survey<'a> {
                 ) => {}
             _ => walk::walk_statement(self, statement),
         }
-    }
-
-    fn visit_arrow_function_expression(&mut self, function: &ArrowFunctionExpression<'a>) {
-        self.depth += 1;
-        walk::walk_arrow_function_expression(self, function);
-        self.depth -= 1;
-    }
-
-    fn visit_function(&mut self, function: &Function<'a>, flags: ScopeFlags) {
-        self.depth += 1;
-        walk::walk_function(self, function, flags);
-        self.depth -= 1;
     }
 }

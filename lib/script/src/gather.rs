@@ -4,16 +4,18 @@
 //! the `await` that they lack, but only where the interleaving cannot show: in a callback that
 //! changes nothing, has no statement that is there for its effect, and uses no promise itself.
 
+use std::collections::HashSet;
+
 use oxc::ast::ast::{
     ArrowFunctionExpression, AssignmentExpression, CallExpression, Class, Expression,
-    ExpressionStatement, Function, Program, Statement, UpdateExpression,
+    ExpressionStatement, Program, Statement, UpdateExpression,
 };
 use oxc::ast_visit::{Visit, walk};
-use oxc::semantic::ScopeFlags;
-use oxc::span::{GetSpan, Span};
+use oxc::span::GetSpan;
 
-use super::mentions_promises;
-use super::position::Edits;
+use crate::calls::{OwnToolCalls, is_tool_call};
+use crate::mentions_promises;
+use crate::position::Edits;
 
 const CHANGING_METHODS: &str = "add clear delete next pop push reverse set shift splice unshift";
 const PURE_FUNCTIONS: &str =
@@ -28,8 +30,8 @@ pub fn add_awaits(program: &Program<'_>, edits: &mut Edits) {
 }
 
 /// The built-in ones, and the script's top-level helpers that change nothing.
-fn pure_functions<'a>(program: &Program<'a>) -> Vec<&'a str> {
-    let mut pure: Vec<&str> = PURE_FUNCTIONS.split(' ').collect();
+fn pure_functions<'a>(program: &Program<'a>) -> HashSet<&'a str> {
+    let mut pure: HashSet<&str> = PURE_FUNCTIONS.split(' ').collect();
     for statement in &program.body {
         match statement {
             Statement::FunctionDeclaration(function) => {
@@ -57,7 +59,7 @@ fn pure_functions<'a>(program: &Program<'a>) -> Vec<&'a str> {
 
 struct Gatherings<'a> {
     text: &'a str,
-    pure: &'a [&'a str],
+    pure: &'a HashSet<&'a str>,
     edits: &'a mut Edits,
 }
 
@@ -72,7 +74,11 @@ impl<'a> Visit<'a> for Gatherings<'_> {
         }
         let mut body = Body::new(self.pure);
         body.visit_arrow_function_body(&callback.body);
-        for call in body.tool_calls.iter().filter(|_| !body.has_effects) {
+        let mut calls = OwnToolCalls::default();
+        if !body.has_effects {
+            calls.visit_arrow_function_body(&callback.body);
+        }
+        for call in calls.0 {
             self.edits.insert(call.start, "(await ");
             self.edits.insert(call.end, ")");
         }
@@ -98,58 +104,34 @@ fn gathered_callback<'a, 'b>(
     }
 }
 
-pub fn is_tool_call(call: &CallExpression<'_>) -> bool {
-    let owner = call.callee.get_member_expr().map(|member| member.object());
-    owner.is_some_and(|owner| owner.is_specific_id("api"))
-        || call.callee.is_specific_member_access("rs", "callTool")
-}
-
-fn may_change_something(callee: &Expression<'_>, pure: &[&str]) -> bool {
+fn may_change_something(callee: &Expression<'_>, pure: &HashSet<&str>) -> bool {
     let method = callee.get_member_expr();
     match method.and_then(|member| member.static_property_name()) {
         Some(name) => CHANGING_METHODS.split(' ').any(|method| method == name),
-        None => !pure.iter().any(|name| callee.is_specific_id(name)),
+        None => {
+            !(callee.get_identifier_reference()).is_some_and(|id| pure.contains(id.name.as_str()))
+        }
     }
 }
 
-#[derive(Default)]
 struct Body<'p> {
-    pure: &'p [&'p str],
-    /// Those that the callback makes itself, outside any inner function.
-    tool_calls: Vec<Span>,
+    pure: &'p HashSet<&'p str>,
     has_effects: bool,
-    depth: usize,
 }
 
 impl<'p> Body<'p> {
-    fn new(pure: &'p [&'p str]) -> Self {
+    fn new(pure: &'p HashSet<&'p str>) -> Self {
         Self {
             pure,
-            ..Self::default()
+            has_effects: false,
         }
     }
 }
 
 impl<'a> Visit<'a> for Body<'_> {
     fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
-        let is_tool = is_tool_call(call);
-        self.has_effects |= !is_tool && may_change_something(&call.callee, self.pure);
-        if is_tool && self.depth == 0 {
-            self.tool_calls.push(call.span);
-        }
+        self.has_effects |= !is_tool_call(call) && may_change_something(&call.callee, self.pure);
         walk::walk_call_expression(self, call);
-    }
-
-    fn visit_arrow_function_expression(&mut self, function: &ArrowFunctionExpression<'a>) {
-        self.depth += 1;
-        walk::walk_arrow_function_expression(self, function);
-        self.depth -= 1;
-    }
-
-    fn visit_function(&mut self, function: &Function<'a>, flags: ScopeFlags) {
-        self.depth += 1;
-        walk::walk_function(self, function, flags);
-        self.depth -= 1;
     }
 
     fn visit_class(&mut self, _: &Class<'a>) {

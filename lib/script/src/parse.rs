@@ -1,0 +1,107 @@
+//! Runs the parser on hostile code without overflowing the stack or taking forever.
+//!
+//! The parser recurses and has no limit of its own, so callers give it a stack that fits the worst
+//! case. It cannot be interrupted either, so [`effort`] first makes sure that it will end soon.
+
+use oxc::allocator::Allocator;
+use oxc::ast::ast::Program;
+use oxc::diagnostics::Diagnostics;
+use oxc::parser::{ParseOptions, Parser, ParserReturn};
+use oxc::span::SourceType;
+
+use crate::effort;
+
+/// What any thread that runs scripts has to spare.
+pub const SPARE_STACK_BYTES: usize = 1 << 20;
+
+/// Each token can open one level of recursion. The costliest, `[` in a type, takes 3.8 KiB
+/// unoptimised.
+const STACK_BYTES_PER_TOKEN: usize = if cfg!(debug_assertions) {
+    8 << 10
+} else {
+    4 << 10
+};
+
+pub fn stack_bytes(code: &str) -> usize {
+    // A word counts where a run of letters starts, so that `1in` is seen as two.
+    let (mut tokens, mut in_word) = (0, false);
+    for byte in code.bytes() {
+        let is_letter = byte.is_ascii_alphabetic();
+        let is_silent = byte.is_ascii_whitespace() || matches!(byte, b')' | b']' | b'}' | b';');
+        tokens += usize::from(if is_letter { !in_word } else { !is_silent });
+        in_word = is_letter;
+    }
+    tokens * STACK_BYTES_PER_TOKEN
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    JavaScript,
+    TypeScript,
+}
+
+/// Why code was not accepted, and at which byte.
+#[derive(Debug, Default)]
+pub struct Refusal {
+    pub message: String,
+    pub offset: usize,
+    /// Whether the code did parse, so that its language is not in doubt.
+    pub has_parsed: bool,
+}
+
+impl Refusal {
+    pub fn new(message: impl Into<String>, offset: usize) -> Self {
+        Self {
+            message: message.into(),
+            offset,
+            has_parsed: false,
+        }
+    }
+
+    pub fn moved(mut self, to: impl FnOnce(usize) -> usize) -> Self {
+        self.offset = to(self.offset);
+        self
+    }
+
+    /// How far the reading got.
+    pub fn rank(&self) -> (bool, usize) {
+        (self.has_parsed, self.offset)
+    }
+
+    /// Fails with the first error. One without a place is at the `end` of the code.
+    pub fn check(diagnostics: &Diagnostics, end: usize) -> Result<(), Self> {
+        let Some(error) = diagnostics.errors().next() else {
+            return Ok(());
+        };
+        let offsets = error.labels.iter().map(|label| label.offset() as usize);
+        Err(Self::new(&*error.message, offsets.max().unwrap_or(end)))
+    }
+}
+
+pub fn guarded<'a>(
+    allocator: &'a Allocator,
+    text: &'a str,
+    language: Language,
+) -> Result<Program<'a>, Refusal> {
+    effort::check(text, language)?;
+    let parsed = unguarded(allocator, text, language);
+    Refusal::check(&parsed.diagnostics, text.trim_end().len())?;
+    Ok(parsed.program)
+}
+
+pub fn unguarded<'a>(
+    allocator: &'a Allocator,
+    text: &'a str,
+    language: Language,
+) -> ParserReturn<'a> {
+    // Modules may `await` and `export` at the top.
+    let source_type = SourceType::mjs().with_typescript(language == Language::TypeScript);
+    let options = ParseOptions {
+        allow_return_outside_function: true,
+        parse_regular_expression: true,
+        ..ParseOptions::default()
+    };
+    Parser::new(allocator, text, source_type)
+        .with_options(options)
+        .parse()
+}
