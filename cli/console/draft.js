@@ -1,0 +1,96 @@
+// The unsaved state of a plan. toolgate turns ticks into rules, as only it knows what rules match.
+
+/** @import { Choices, State, Target } from "./types.js" */
+import { ask, coalesced } from "./api.js";
+
+export class Draft {
+  /** Whether the description was read, without which rules are taken as they are typed. */
+  #isDescribed = false;
+  /** The rules that `#picks` depart from. */
+  #rules;
+  /** @type {Map<string, boolean>} */
+  #picks = new Map();
+  /** The picks that `choices` holds. */
+  #taken = this.#picks;
+  #tell;
+  /** @type {State[]} */
+  states = [];
+  /** How many operations the saved plan offers. @type {number | null} */
+  offeredWhenSaved = null;
+  /** Resolves once `choices` holds every edit so far. */
+  settled = Promise.resolve();
+
+  /** @param {Target} target @param {Choices} saved @param {(error?: unknown) => void} tell */
+  constructor(target, saved, tell) {
+    this.target = target;
+    this.saved = this.choices = this.#rules = saved;
+    this.#tell = tell;
+  }
+
+  get isChanged() {
+    return JSON.stringify(this.choices) !== JSON.stringify(this.saved);
+  }
+
+  get offered() {
+    return this.states.filter((state) => state === "offered").length;
+  }
+
+  get change() {
+    return { ...this.target, before: this.saved, after: this.choices };
+  }
+
+  describe() {
+    this.#isDescribed = true;
+    this.#revise();
+  }
+
+  /** @param {Choices["toolExposureMode"]} toolExposureMode */
+  setMode(toolExposureMode) {
+    this.choices = { ...this.choices, toolExposureMode };
+    this.#tell();
+  }
+
+  /** @param {Partial<Choices>} rules */
+  setRules(rules) {
+    this.choices = this.#rules = { ...this.choices, ...rules };
+    this.#picks = this.#taken = new Map();
+    this.#revise();
+  }
+
+  /** @param {string[]} names @param {boolean} isOffered */
+  pick(names, isOffered) {
+    this.#picks = new Map(this.#picks);
+    for (const name of names) this.#picks.set(name, isOffered);
+    this.#revise();
+  }
+
+  /** @param {Choices} saved */
+  reset(saved) {
+    this.saved = saved;
+    this.offeredWhenSaved = null;
+    this.setRules(saved);
+  }
+
+  #revise() {
+    if (this.#isDescribed) this.settled = this.#choose();
+    else this.#tell();
+  }
+
+  #choose = coalesced(async (isStale) => {
+    const picks = this.#picks;
+    try {
+      const chosen = await ask("choose", { ...this.target, rules: this.#rules, picks: Object.fromEntries(picks) });
+      if (isStale()) return;
+      const { toolExposureMode } = this.saved;
+      const isAsSaved = JSON.stringify({ ...chosen.choices, toolExposureMode }) === JSON.stringify(this.saved);
+      this.choices = { ...chosen.choices, toolExposureMode: this.choices.toolExposureMode };
+      this.states = chosen.states;
+      this.#taken = picks;
+      if (isAsSaved) this.offeredWhenSaved = this.offered;
+      this.#tell();
+    } catch (error) {
+      this.#picks = this.#taken;
+      this.#tell(error);
+    }
+  });
+}
