@@ -18,6 +18,28 @@ pub fn release_at_once() {
 /// Each call needs buffers like the last one's, and asking the system for them anew is slow.
 pub fn keep_for_reuse() {
     set_purge_delay(1000);
+    #[cfg(target_os = "linux")]
+    unmap_start_up_code();
+}
+
+/// Most of the code that has run so far reads configuration, and serving does not need it. Pages
+/// that it does need come back from the page cache, and the system may reclaim the others first.
+#[cfg(target_os = "linux")]
+fn unmap_start_up_code() {
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    let (start, end) = (&raw const __executable_start, &raw const etext);
+    // SAFETY: the linker puts only read-only parts of the file between these two symbols, so the
+    // pages hold the same bytes when they are next read.
+    unsafe {
+        libc::madvise(
+            start.cast_mut().cast(),
+            end.addr() - start.addr(),
+            libc::MADV_DONTNEED,
+        )
+    };
 }
 
 fn set_purge_delay(milliseconds: c_long) {

@@ -1,25 +1,33 @@
-//! The threads that serve requests.
+//! The threads for everything but MCP connections, which have workers of their own.
 
-use std::{future::pending, io, num::NonZero, thread};
+use std::{io, num::NonZero, thread};
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Runtime};
 
-/// How many tasks run between two looks for new input, on one core.
-const TASKS_PER_POLL: u32 = 255;
+const MOST_THREADS: usize = 4;
 
-/// Starts them, to run until the process ends: a read of standard input or a name lookup cannot be
-/// interrupted, so nothing waits for them.
-pub fn start() -> io::Result<Handle> {
-    let runtime = match thread::available_parallelism().map_or(1, NonZero::get) {
-        // There is no work to steal, and this scheduler takes requests through each step together.
-        // That suits the processor's caches, and saves a quarter of a call's time.
-        1 => Builder::new_current_thread()
-            .event_interval(TASKS_PER_POLL)
-            .enable_all()
-            .build()?,
-        _ => Builder::new_multi_thread().enable_all().build()?,
+/// It is never shut down: a read of standard input or a name lookup cannot be interrupted.
+pub fn start() -> io::Result<&'static Runtime> {
+    allow_all_descriptors();
+    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(cores.min(MOST_THREADS))
+        .enable_all()
+        .build()?;
+    Ok(Box::leak(runtime.into()))
+}
+
+/// The usual soft limit of 1,024 is far below `--max-connections`.
+fn allow_all_descriptors() {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
     };
-    let handle = runtime.handle().clone();
-    thread::Builder::new().spawn(move || runtime.block_on(pending::<()>()))?;
-    Ok(handle)
+    // SAFETY: both calls only read or write `limit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
 }

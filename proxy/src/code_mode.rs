@@ -54,8 +54,8 @@ impl Tool {
         }
         workload::list(context).await;
         match self {
-            Self::Search => search::call(context, &arguments).map(Called::Done),
-            Self::Types => types::call(context, &arguments).map(Called::Done),
+            Self::Search => search::call(context, &arguments).await.map(Called::Done),
+            Self::Types => types::call(context, &arguments).await.map(Called::Done),
             Self::Execute => execute::call(context, origin, request, &arguments).await,
         }
     }

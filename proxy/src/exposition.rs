@@ -7,9 +7,8 @@ use std::{
 };
 
 use serde_json::{json, value::RawValue};
-use tokio::runtime::{Handle, RuntimeFlavor};
 use toolgate_catalog::{
-    Api, Bundle, BundledService, Credential, CredentialError, Declarations, Endpoint,
+    Api, Bundle, BundledService, Catalog, Credential, CredentialError, Declarations, Endpoint,
     EndpointError, Identity, SearchIndex, Tool,
 };
 use toolgate_crds::{CacheScope, ToolPolicy};
@@ -20,6 +19,7 @@ use crate::{
     auth::{Guard, ResourceServer},
     backend::Backend,
     caller::Caller,
+    content::Library,
     credentials::Credentials,
     listing::Listing,
     load::Load,
@@ -113,6 +113,11 @@ impl Exposition {
         (self.server.as_ref()).is_some_and(|server| matches!(server.guard, Guard::Key(_)))
     }
 
+    /// Whether another Service's custom tool finds a tool of this name here.
+    pub fn can_reach(&self, tool: &str) -> bool {
+        (self.server.as_ref()).is_some_and(|server| server.endpoint.can_reach(tool))
+    }
+
     /// How many tools can be called, directly or from scripts.
     pub fn tool_count(&self) -> usize {
         (self.server.as_ref()).map_or(0, |server| server.endpoint.catalog.tools().len())
@@ -129,7 +134,7 @@ pub(crate) struct Server {
     /// MCP's `serverInfo`.
     pub info: Box<RawValue>,
     pub service: BundledService,
-    pub endpoint: Endpoint,
+    pub endpoint: Arc<Endpoint>,
     pub guard: Guard,
     pub authorizer: Option<Authorizer>,
     /// For its own backend, or for another Service that its custom tools call.
@@ -148,10 +153,11 @@ pub(crate) struct Server {
     pub cache_scope: CacheScope,
     pub audit: bool,
     pub listing: Listing,
+    pub library: Library,
     /// The code of custom tools, by their positions in the catalog.
     programs: HashMap<usize, Program>,
-    search: OnceLock<SearchIndex>,
-    declarations: OnceLock<Declarations>,
+    search: Arc<OnceLock<SearchIndex>>,
+    declarations: Arc<OnceLock<Declarations>>,
 }
 
 impl Server {
@@ -174,24 +180,7 @@ impl Server {
             .chain(note)
             .map(|n| ("spec.limits", n))
             .collect();
-        for pattern in &endpoint.policies.unmatched {
-            warnings.push((
-                "spec.toolPolicies",
-                format!("{pattern:?} matches no tool, so it guards nothing"),
-            ));
-        }
-        warnings.extend(
-            endpoint
-                .filters
-                .unmatched
-                .iter()
-                .map(|note| ("spec.artifacts", note.clone())),
-        );
-        let stranded = endpoint
-            .deciders
-            .iter()
-            .flat_map(|deciders| deciders.warnings(&endpoint.catalog));
-        warnings.extend(stranded.map(|note| ("spec.workload", note)));
+        warnings.extend(endpoint.warnings());
         if bundle.api_key.is_some() && plan.oauth2_configuration.is_some() {
             let cause = "tokens are not accepted while the plan has an API key";
             warnings.push(("spec.oauth2Configuration", cause.into()));
@@ -247,11 +236,12 @@ impl Server {
             },
             audit: plan.audit,
             listing: Listing::new(&endpoint, &limits),
-            search: OnceLock::new(),
-            declarations: OnceLock::new(),
+            library: Library::new(gateway, bundle, &endpoint.content)?,
+            search: Arc::default(),
+            declarations: Arc::default(),
             guard,
             authorizer,
-            endpoint,
+            endpoint: Arc::new(endpoint),
         })
     }
 
@@ -268,24 +258,27 @@ impl Server {
         &self.programs[&self.endpoint.catalog.position(tool)]
     }
 
-    pub fn search_index(&self) -> &SearchIndex {
-        on_first_use(&self.search, || SearchIndex::new(&self.endpoint.catalog))
+    pub async fn search_index(&self) -> &SearchIndex {
+        self.on_first_use(&self.search, SearchIndex::new).await
     }
 
-    pub fn declarations(&self) -> &Declarations {
-        on_first_use(&self.declarations, || {
-            Declarations::new(&self.endpoint.catalog)
-        })
+    pub async fn declarations(&self) -> &Declarations {
+        self.on_first_use(&self.declarations, Declarations::new)
+            .await
     }
-}
 
-/// Building takes long for a large API, so other workers, if there are any, take over meanwhile.
-fn on_first_use<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
-    let build = || cell.get_or_init(build);
-    match cell.get() {
-        Some(built) => built,
-        None if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread => build(),
-        None => tokio::task::block_in_place(build),
+    /// Building takes long for a large API, so it is not done on a thread that serves requests.
+    async fn on_first_use<'a, T: Send + Sync + 'static>(
+        &self,
+        cell: &'a Arc<OnceLock<T>>,
+        build: fn(&Catalog) -> T,
+    ) -> &'a T {
+        if cell.get().is_none() {
+            let (cell, endpoint) = (cell.clone(), self.endpoint.clone());
+            let building = move || _ = cell.get_or_init(|| build(&endpoint.catalog));
+            tokio::task::spawn_blocking(building).await.ok();
+        }
+        cell.get_or_init(|| build(&self.endpoint.catalog))
     }
 }
 

@@ -7,6 +7,7 @@ mod pages;
 mod response;
 mod streaming;
 mod tls;
+mod workers;
 
 use std::{
     convert::Infallible,
@@ -18,7 +19,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::BoxFuture};
 use hyper::service::service_fn;
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
@@ -37,6 +38,7 @@ use crate::{Gateway, load::Counter, metrics};
 pub use access::Access;
 use handler::Handler;
 pub use tls::Certificate;
+use workers::Workers;
 
 /// Above the minute after which load balancers drop idle connections, so that they close first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
@@ -72,14 +74,22 @@ impl Listener {
 }
 
 /// Serves until the gateway drains, and then until requests under way are done.
-pub async fn serve_http(gateway: Arc<Gateway>, listener: Listener) -> io::Result<()> {
-    gateway.listens_at(&listener.url()?);
+pub fn serve_http(gateway: Arc<Gateway>, listener: Listener) -> BoxFuture<'static, io::Result<()>> {
+    let serving = async move {
+        gateway.listens_at(&listener.url()?);
+        workers::start()?.spawn(accept(gateway, listener)).await?
+    };
+    serving.boxed()
+}
+
+async fn accept(gateway: Arc<Gateway>, listener: Listener) -> io::Result<()> {
     let Listener {
         socket,
         access,
         certificate,
         pages_only,
     } = listener;
+    let (socket, mut workers) = (TcpListener::from_std(socket.into_std()?)?, Workers::new());
     let (access, acceptor) = (Arc::new(access), certificate.map(Certificate::acceptor));
     let (connections, open) = (GracefulShutdown::new(), Counter::default());
 
@@ -110,25 +120,28 @@ pub async fn serve_http(gateway: Arc<Gateway>, listener: Listener) -> io::Result
             has_asked: AtomicBool::new(false),
         });
         let (acceptor, watcher) = (acceptor.clone(), connections.watcher());
-        let silent = handler.clone();
-        let connection = tokio::spawn(async move {
-            let _held = held;
-            let outcome = match acceptor {
-                None => converse(stream, handler, watcher).await,
-                Some(acceptor) => match acceptor.accept(stream).await {
-                    Ok(stream) => Box::pin(converse(stream, handler, watcher)).await,
-                    Err(error) => Err(error.into()),
-                },
+        let (worker, counted) = workers.choose();
+        let stream = stream.into_std();
+        worker.spawn(async move {
+            let _held = (held, counted);
+            let connection = async {
+                let stream = TcpStream::from_std(stream?)?;
+                match acceptor {
+                    None => converse(stream, handler.clone(), watcher).await,
+                    Some(acceptor) => {
+                        let stream = acceptor.accept(stream).await?;
+                        Box::pin(converse(stream, handler.clone(), watcher)).await
+                    }
+                }
+            };
+            // One deadline for the handshake and the first request's head, however slowly they come.
+            let mut connection = std::pin::pin!(connection);
+            let outcome = match timeout(patience, &mut connection).await {
+                Ok(outcome) => outcome,
+                Err(_) if handler.has_asked.load(Ordering::Relaxed) => connection.await,
+                Err(silent) => Err(silent.into()),
             };
             outcome.unwrap_or_else(|error| tracing::debug!("a connection failed: {error}"));
-        });
-        // One deadline for the handshake and the first request's head, however slowly they come.
-        tokio::spawn(async move {
-            let mut connection = connection;
-            let waited = timeout(patience, &mut connection).await;
-            if waited.is_err() && !silent.has_asked.load(Ordering::Relaxed) {
-                connection.abort();
-            }
         });
     }
     drop(socket);

@@ -1,6 +1,6 @@
 //! A pool of connections, and the two ways to use it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{
@@ -14,6 +14,7 @@ use hyper_util::{
     client::legacy,
     rt::{TokioExecutor, TokioTimer},
 };
+use thread_local::ThreadLocal;
 use url::Url;
 
 use crate::{Error, body, connect::Connector, tls};
@@ -36,10 +37,16 @@ pub struct Options {
     pub identity: Option<(String, String)>,
 }
 
-/// Clones share one pool. Callers set their own deadlines: dropping a call ends its request.
+/// Clones share their connections. Callers set their own deadlines: dropping a call ends its request.
 #[derive(Clone)]
 pub struct Client {
-    pool: Pool,
+    connector: HttpsConnector<Connector>,
+    /// A connection is driven by the thread that opened it, so each thread keeps its own.
+    pools: Arc<ThreadLocal<Pools>>,
+}
+
+struct Pools {
+    usual: Pool,
     /// Speaks HTTP/2 unasked, as gRPC does without TLS.
     http2: Pool,
 }
@@ -53,34 +60,41 @@ impl Client {
             .https_or_http()
             .enable_all_versions()
             .wrap_connector(Connector::new(options.allow_loopback));
-        let mut builder = legacy::Client::builder(TokioExecutor::new());
-        (builder.pool_timer(TokioTimer::new())).pool_idle_timeout(IDLE_TIMEOUT);
-        let pool = builder.build(connector.clone());
-        (builder.http2_only(true)).pool_idle_timeout(HTTP2_IDLE_TIMEOUT);
-        let http2 = builder.build(connector);
-        Ok(Self { pool, http2 })
+        Ok(Self {
+            connector,
+            pools: Arc::default(),
+        })
+    }
+
+    fn pools(&self) -> &Pools {
+        self.pools.get_or(|| {
+            let mut builder = legacy::Client::builder(TokioExecutor::new());
+            (builder.pool_timer(TokioTimer::new())).pool_idle_timeout(IDLE_TIMEOUT);
+            let usual = builder.build(self.connector.clone());
+            (builder.http2_only(true)).pool_idle_timeout(HTTP2_IDLE_TIMEOUT);
+            let http2 = builder.build(self.connector.clone());
+            Pools { usual, http2 }
+        })
     }
 
     /// Sends a request once, and follows no redirect. `max_bytes` caps the decompressed body.
     pub async fn send(
         &self,
-        mut request: Request<Bytes>,
+        request: Request<Bytes>,
         max_bytes: usize,
     ) -> Result<Response<Bytes>, Error> {
-        request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
-        let response = self.pool.request(request.map(Full::new)).await?;
-        body::read(response, max_bytes).await
+        body::read(self.open(request).await?, max_bytes).await
     }
 
     /// Sends a request as [`Self::send`] does, and leaves its body to be read as it arrives.
     pub async fn open(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, Error> {
         request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
-        Ok(self.pool.request(request.map(Full::new)).await?)
+        Ok(self.pools().usual.request(request.map(Full::new)).await?)
     }
 
     pub(crate) fn request_http2(&self, mut request: Request<Bytes>) -> legacy::ResponseFuture {
         request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
-        self.http2.request(request.map(Full::new))
+        self.pools().http2.request(request.map(Full::new))
     }
 
     /// Reads a document, following redirects. `headers` go only to the origin of `url`.

@@ -21,6 +21,8 @@ const MEDIA_TYPE: &str = "application/grpc";
 const MAX_TIMEOUT_MS: u64 = 99_999_999;
 /// Lets a stream end by our clock, with what it has sent, before the server's clock fails it.
 const STREAM_GRACE: Duration = Duration::from_millis(500);
+/// Ends a stream just before the caller's own timer, which would drop the messages with the call.
+const STREAM_LEAD: Duration = Duration::from_millis(5);
 const FRAME_HEAD: usize = 5;
 
 #[derive(Clone, Copy, Debug)]
@@ -46,11 +48,14 @@ impl Client {
         let grace = limits.max_messages.map_or(Duration::ZERO, |_| STREAM_GRACE);
         let left = limits.deadline.saturating_duration_since(Instant::now()) + grace;
         let ms = (left.as_micros().div_ceil(1000) as u64).clamp(1, MAX_TIMEOUT_MS);
+        let is_compressed = request.body().first() == Some(&1);
         let headers = request.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
         headers.insert(TE, HeaderValue::from_static("trailers"));
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        headers.remove(ENCODING);
+        if !is_compressed {
+            headers.remove(ENCODING);
+        }
         let timeout = HeaderValue::try_from(format!("{ms}m")).expect("digits and a letter");
         headers.insert(TIMEOUT, timeout);
 
@@ -71,7 +76,7 @@ async fn read(response: Response<Incoming>, limits: GrpcLimits) -> Result<Respon
     let stopped_by = loop {
         let next = match limits.max_messages {
             None => body.frame().await,
-            Some(_) => match timeout_at(limits.deadline, body.frame()).await {
+            Some(_) => match timeout_at(limits.deadline - STREAM_LEAD, body.frame()).await {
                 Ok(next) => next,
                 Err(_) => break Some("time"),
             },

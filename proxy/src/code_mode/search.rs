@@ -62,7 +62,7 @@ pub fn definition(tools: usize) -> Value {
     })
 }
 
-pub fn call(context: &Context, arguments: &Value) -> Result<ToolResult, ErrorData> {
+pub async fn call(context: &Context<'_>, arguments: &Value) -> Result<ToolResult, ErrorData> {
     let (server, surface) = (context.server, context.surface());
     let catalog = &server.endpoint.catalog;
     let query = match &arguments["query"] {
@@ -70,7 +70,7 @@ pub fn call(context: &Context, arguments: &Value) -> Result<ToolResult, ErrorDat
         Value::String(query) => query,
         _ => return Err(ErrorData::invalid_params("query must be a string", None)),
     };
-    let mut matches = server.search_index().search(query);
+    let mut matches = server.search_index().await.search(query);
     matches.retain(|position| surface.shows(*position));
     let detail = &arguments["detail"];
     let entry = |position: &usize| {

@@ -28,13 +28,15 @@ pub fn definition() -> Value {
     })
 }
 
-pub fn call(context: &Context, arguments: &Value) -> Result<ToolResult, ErrorData> {
-    let text = declare(context, arguments).map_err(|why| ErrorData::invalid_params(why, None))?;
+pub async fn call(context: &Context<'_>, arguments: &Value) -> Result<ToolResult, ErrorData> {
+    let text = declare(context, arguments)
+        .await
+        .map_err(|why| ErrorData::invalid_params(why, None))?;
     Ok(ToolResult::text(text))
 }
 
-fn declare(context: &Context, arguments: &Value) -> Result<String, String> {
-    let (declarations, surface) = (context.server.declarations(), context.surface());
+async fn declare(context: &Context<'_>, arguments: &Value) -> Result<String, String> {
+    let (declarations, surface) = (context.server.declarations().await, context.surface());
     let tools = find_all(surface, &names(arguments, "tools")?)?;
     let types = names(arguments, "types")?;
     if tools.is_empty() && types.is_empty() {
