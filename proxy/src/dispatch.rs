@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json, value::RawValue};
 
 use crate::{
     asking::{Capabilities, InputRequired},
-    audit, batch, call,
+    audit, batch, call, content,
     context::Context,
     elicitation::{self, Asking},
     exposition::Server,
@@ -134,17 +134,23 @@ async fn serve(
     {
         return invalid(StatusCode::BAD_REQUEST, error);
     }
-    let served = match &*request.method {
-        "tools/call" => {
-            let stop = Stop::default();
-            let call = std::pin::pin!(call::serve(context, parent, request, id, revision, &stop));
-            cancellable(context, id, &stop, call).await
+    let stop = Stop::default();
+    let served = if request.method == "tools/call" {
+        if let Err(error) = content::check_headers(context, request, revision) {
+            return invalid(StatusCode::BAD_REQUEST, error);
         }
-        name => {
-            if name == "tools/list" {
-                workload::list(context).await;
+        let call = std::pin::pin!(call::serve(context, parent, request, id, revision, &stop));
+        cancellable(context, id, &stop, call).await
+    } else {
+        if request.method == "tools/list" {
+            workload::list(context).await;
+        }
+        match method(context, request, id, revision).transpose() {
+            Some(outcome) => outcome.map(|outcome| (outcome, Verdict::Success)),
+            None => {
+                let work = Box::pin(content::respond(context, parent, request, id, revision));
+                cancellable(context, id, &stop, work).await
             }
-            method(context, request, id, revision).map(|outcome| (outcome, Verdict::Success))
         }
     };
     served.unwrap_or_else(|error| match error.code {
@@ -282,18 +288,16 @@ pub fn list(
     Ok(reply.finish_with(key, items))
 }
 
-/// Every method but `tools/call`.
+/// The methods that never wait. `None` for any other.
 fn method(
     context: &Context,
     request: &Request,
     id: &RawValue,
     revision: Revision,
-) -> Result<Outcome, ErrorData> {
+) -> Result<Option<Outcome>, ErrorData> {
     let (server, params) = (context.server, &request.params);
     let stateless = revision.is_stateless();
     let mut reply = reply(context, id, revision, "complete", &Map::new());
-    let list = |reply, key, items| list(context, request, revision, reply, key, items);
-    let none = Bytes::from_static(b"[]");
 
     let answer = match &*request.method {
         "initialize" if !stateless => {
@@ -304,13 +308,13 @@ fn method(
             };
             reply.field("protocolVersion", &session.revision.as_str());
             introduce(&mut reply, server);
-            return Ok(Outcome::Initialized(session, reply.finish()));
+            return Ok(Some(Outcome::Initialized(session, reply.finish())));
         }
         "subscriptions/listen" if stateless => {
-            let interests = *required(&params.notifications, "notifications")?;
+            let interests = required(&params.notifications, "notifications")?.clone();
             let subscription = Subscription::of_request(context, id, interests)
                 .map_err(|busy| too_many(context, busy))?;
-            return Ok(Outcome::Listen(Box::new(subscription)));
+            return Ok(Some(Outcome::Listen(Box::new(subscription))));
         }
         "server/discover" if stateless => {
             reply.field("supportedVersions", &Revision::supported());
@@ -326,32 +330,18 @@ fn method(
             }
             reply.finish()
         }
-        "tools/list" => list(
-            reply,
-            "tools",
-            server.listing.of(context.surface(), &server.limits),
-        )?,
-        "prompts/list" => list(reply, "prompts", none)?,
-        "resources/list" => list(reply, "resources", none)?,
-        "resources/templates/list" => list(reply, "resourceTemplates", none)?,
-        "prompts/get" => return Err(ErrorData::invalid_params("Unknown prompt", None)),
-        "resources/read" => {
-            let data = Some(json!({"uri": required(&params.uri, "uri")?}));
-            return Err(ErrorData::invalid_params("Unknown resource", data));
+        "tools/list" => {
+            let tools = server.listing.of(context.surface(), &server.limits);
+            list(context, request, revision, reply, "tools", tools)?
         }
-        _ => {
-            return Err(ErrorData::new(
-                ErrorCode::METHOD_NOT_FOUND,
-                "Method not found",
-                None,
-            ));
-        }
+        _ => return Ok(None),
     };
-    Ok(Outcome::Answer(StatusCode::OK, answer))
+    Ok(Some(Outcome::Answer(StatusCode::OK, answer)))
 }
 
 fn introduce(reply: &mut Reply, server: &Server) {
-    let mut capabilities = json!({"tools": {"listChanged": true}, "prompts": {}, "resources": {}});
+    let mut capabilities = json!({"tools": {"listChanged": true}});
+    content::advertise(server, &mut capabilities);
     if server.has_custom_code() {
         capabilities["logging"] = json!({});
     }

@@ -17,9 +17,9 @@ use toolgate_sources::client_options;
 use url::Url;
 
 use crate::{
-    Address, BuildError, CredentialStore, Exposition, PublicUrl, Settings, exposition::Server,
-    in_flight::InFlight, keys::KeyRing, listing::Listing, load::Counter, metrics, notices::Level,
-    routes::Routes, session::SessionId,
+    Address, BuildError, CredentialStore, Exposition, PublicUrl, Settings, content::Watched,
+    exposition::Server, in_flight::InFlight, keys::KeyRing, listing::Listing, load::Counter,
+    metrics, notices::Level, routes::Routes, session::SessionId,
 };
 
 const REMEMBERED_SESSIONS: usize = 16_384;
@@ -32,6 +32,7 @@ pub struct Gateway {
     pub(crate) scripts: Counter,
     pub(crate) store: Option<CredentialStore>,
     pub(crate) in_flight: InFlight,
+    pub(crate) watched: Watched,
     pub(crate) swapped: watch::Sender<()>,
     pub(crate) draining: CancellationToken,
     log_levels: OnceLock<Cache<SessionId, Level>>,
@@ -55,6 +56,7 @@ impl Gateway {
             log_levels: OnceLock::new(),
             listener_url: OnceLock::new(),
             in_flight: InFlight::default(),
+            watched: Watched::default(),
             swapped: watch::Sender::default(),
             draining: CancellationToken::new(),
             clients: Mutex::default(),

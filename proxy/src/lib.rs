@@ -18,6 +18,7 @@ mod batch;
 mod call;
 mod caller;
 mod code_mode;
+mod content;
 mod context;
 mod credentials;
 mod custom;

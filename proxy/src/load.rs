@@ -125,10 +125,10 @@ impl Load {
     }
 
     /// A stream keeps its connection, so one Exposition's may take only a part of those.
-    pub fn admit_stream(&self) -> Result<Held, Failure> {
+    pub fn admit_stream(&self, context: &Context) -> Result<Held, Failure> {
         let full = || {
             let cause = format!("this endpoint has {} streams open", self.max_streams);
-            Failure::new(FailureKind::Busy, format!("The server is busy: {cause}"))
+            busy(context, Limit::Streams, cause)
         };
         self.streams.take(self.max_streams).ok_or_else(full)
     }

@@ -94,7 +94,7 @@ async fn steps(
             Output::Answer(Box::pin(filter::answer(context, filter, answer)).await?)
         }
         (Output::Authored(result), Some(filter)) => {
-            Output::Authored(Box::pin(result.filtered(context, filter)).await?)
+            Output::Authored(Box::pin(filter::authored(context, filter, result)).await?)
         }
     })
 }

@@ -7,7 +7,7 @@ use rmcp::ErrorData;
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 use serde_json::{Map, Value, value::RawValue};
 
-use crate::notices::Level;
+use crate::{notices::Level, subscription::Interests};
 
 const MAX_ID_BYTES: usize = 1024;
 
@@ -27,6 +27,10 @@ pub struct Params<'a> {
     pub uri: Option<String>,
     #[serde(borrow)]
     pub arguments: Option<&'a RawValue>,
+    #[serde(borrow, rename = "ref")]
+    pub reference: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub argument: Option<&'a RawValue>,
     pub cursor: Option<String>,
     pub protocol_version: Option<String>,
     #[serde(borrow)]
@@ -62,13 +66,6 @@ pub struct Meta<'a> {
     pub tracestate: Option<&'a RawValue>,
     #[serde(borrow)]
     pub baggage: Option<&'a RawValue>,
-}
-
-/// The filter of `subscriptions/listen`.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Interests {
-    pub tools_list_changed: bool,
 }
 
 #[derive(Deserialize)]

@@ -121,7 +121,7 @@ impl Definitions {
     }
 
     /// The definition, parsed on first use and then kept.
-    pub(crate) fn tree(&self, name: &str) -> Option<&Value> {
+    pub fn tree(&self, name: &str) -> Option<&Value> {
         self.0
             .get(name)
             .map(|(schema, tree)| tree.get_or_init(|| schema.parse()))

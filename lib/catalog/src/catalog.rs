@@ -2,6 +2,7 @@
 
 mod budgets;
 mod extend;
+mod listed;
 mod names;
 mod selection;
 #[cfg(test)]

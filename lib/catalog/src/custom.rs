@@ -14,6 +14,7 @@ use crate::{
     ArgumentError, ArtifactError, Artifacts, Hints, Operation, Schema, endpoint::Gate, format::Wire,
 };
 pub use contract::Contract;
+pub(crate) use inline::inline;
 pub use template::Template;
 
 /// What MCP asks of a tool's name.

@@ -44,8 +44,13 @@ pub struct Declarations {
 
 impl Declarations {
     pub fn new(catalog: &Catalog) -> Self {
+        Self::of_tools(catalog, &Vec::from_iter(catalog.tools()))
+    }
+
+    /// For these tools alone, whether or not the plan offers them.
+    pub fn of_tools(catalog: &Catalog, chosen: &[&Tool]) -> Self {
         let mut reader = Reader::new(&catalog.api().definitions);
-        let shapes: Vec<_> = (catalog.tools().iter())
+        let shapes: Vec<_> = (chosen.iter())
             .map(|tool| reader.operation(&tool.name, catalog.operation(tool), catalog.output(tool)))
             .collect();
         let (mut named, names) = reader.finish();
@@ -54,7 +59,7 @@ impl Declarations {
 
         let mut writer = Writer::new(&named, names);
         let mut tools = HashMap::new();
-        for (tool, (input, output)) in catalog.tools().iter().zip(shapes) {
+        for (tool, (input, output)) in chosen.iter().zip(shapes) {
             let doc = tool_doc(catalog.operation(tool));
             tools.insert(
                 tool.name.clone(),
@@ -108,6 +113,17 @@ impl Declarations {
             .map(|form| self.assemble(&tools, form, &IndexSet::new()))
             .find(|text| text.len() <= MAX_BYTES)
             .unwrap_or_else(|| names_only(&tools))
+    }
+
+    /// For a compiler, which has room for all: the members of an interface for these tools, and
+    /// those of the namespace `Types`.
+    pub fn in_full(&self, tools: &[&Tool]) -> (String, String) {
+        let members = self.pieces(tools).into_iter();
+        let types = self.beneath(tools).into_iter().map(|id| &self.types[id]);
+        (
+            members.map(|tool| &*tool.documented).collect(),
+            types.map(|piece| &*piece.documented).collect(),
+        )
     }
 
     /// The types that these tools name, however indirectly.

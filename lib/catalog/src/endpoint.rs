@@ -13,7 +13,9 @@ use url::Url;
 
 use crate::{
     Api, ArtifactError, Artifacts, Bundle, Catalog, Custom, Deciders, Filter, Filters, Format,
-    Target, Tool, custom, filter, grpc,
+    Target, Tool,
+    content::{self, Content},
+    custom, filter, grpc,
 };
 pub(crate) use gate::Gate;
 pub use gate::Identity;
@@ -56,6 +58,7 @@ impl Artifacts {
     /// Finds the faults that artifacts have whatever the plan and the description say.
     pub fn check(&self) -> Result<(), ArtifactError> {
         custom::compile(self)?;
+        content::check(self)?;
         filter::check(self)
     }
 }
@@ -70,6 +73,7 @@ pub struct Endpoint {
     pub response_headers: ResponseHeaders,
     pub policies: Policies,
     pub filters: Filters,
+    pub content: Arc<Content>,
     pub deciders: Option<Deciders>,
     pub read_only: bool,
     /// Whether its callers may use a backend's credential: they are known, or the plan says so.
@@ -89,6 +93,11 @@ impl Endpoint {
             policies: Policies::new(&plan.tool_policies, &catalog)
                 .map_err(fault("spec.toolPolicies"))?,
             filters,
+            // An authorizer is asked only about tools, so nothing else may be served behind it.
+            content: match plan.workload {
+                None => Content::new(&bundle.artifacts, &catalog)?.into(),
+                Some(_) => Arc::default(),
+            },
             deciders: Deciders::of(bundle).map_err(fault("spec.workload"))?,
             read_only: plan.read_only,
             may_lend: credentials::may_lend(bundle, reach),
@@ -111,6 +120,35 @@ impl Endpoint {
             .map_err(fault("spec.workload"))?;
         // Any address will do for gRPC that does for another format.
         wiring(plan, Format::Grpc).map(drop)
+    }
+
+    /// Fields of the plan that do not do all that they seem to, each with the reason.
+    pub fn warnings(&self) -> Vec<(&'static str, String)> {
+        let mut warnings = Vec::new();
+        for pattern in &self.policies.unmatched {
+            warnings.push((
+                "spec.toolPolicies",
+                format!("{pattern:?} matches no tool, so it guards nothing"),
+            ));
+        }
+        warnings.extend(
+            self.filters
+                .unmatched
+                .iter()
+                .map(|note| ("spec.artifacts", note.clone())),
+        );
+        let stranded = self
+            .deciders
+            .iter()
+            .flat_map(|deciders| deciders.warnings(&self.catalog));
+        warnings.extend(stranded.map(|note| ("spec.workload", note)));
+        warnings.extend(
+            self.content
+                .warnings
+                .iter()
+                .map(|note| ("spec.artifacts", note.clone())),
+        );
+        warnings
     }
 
     /// Every scope that some policy or offered tool asks for.
@@ -190,6 +228,7 @@ impl Endpoint {
         if let Some(custom) = custom {
             custom.describe(&mut definition);
         }
+        self.content.decorate(&tool.name, &mut definition);
         definition
     }
 }

@@ -4,6 +4,7 @@ mod api;
 mod arguments;
 mod bundle;
 mod catalog;
+pub mod content;
 mod custom;
 mod declarations;
 mod description;

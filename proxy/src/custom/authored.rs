@@ -1,13 +1,9 @@
 //! The MCP tool result that a handler returns.
 
-use std::sync::Arc;
-
 use rmcp::model::ContentBlock;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use toolgate_catalog::{Contract, Filter, FilterError};
-
-use crate::{answer::Text, context::Context, failure::Failure, filter};
+use toolgate_catalog::Contract;
 
 #[derive(Deserialize)]
 #[serde(
@@ -22,6 +18,9 @@ pub struct Authored {
     pub is_error: bool,
     #[serde(rename = "_meta", default)]
     pub meta: Map<String, Value>,
+    /// A filter has made TOON of it: of the texts, and of `structuredContent` under `result`.
+    #[serde(skip)]
+    pub is_toon: bool,
 }
 
 impl Authored {
@@ -65,30 +64,6 @@ impl Authored {
         Ok(result)
     }
 
-    /// A filter cannot judge anything but JSON, so any other item withholds the result.
-    pub async fn filtered(
-        mut self: Box<Self>,
-        context: &Context<'_>,
-        filter: &Arc<Filter>,
-    ) -> Result<Box<Self>, Failure> {
-        for item in &mut self.content {
-            let Some(text) = item["text"].as_str().filter(|_| item["type"] == "text") else {
-                return Err(filter::withheld(context, FilterError::NotJson));
-            };
-            item["text"] = filter::text(context, filter, Text::from(text.to_owned()))
-                .await?
-                .as_str()
-                .into();
-        }
-        if let Some(value) = &mut self.structured_content {
-            let json = filter::structured(context, filter, value.to_string().into()).await?;
-            let object = serde_json::from_str(json.as_str())
-                .map_err(|_| filter::withheld(context, FilterError::NoMembers));
-            *value = Value::Object(object?);
-        }
-        Ok(self)
-    }
-
     /// What a script gets as `content`: the structured content, or else the text, or else the items.
     pub fn for_script(&self) -> String {
         let texts: Option<Vec<&str>> = self
@@ -97,7 +72,9 @@ impl Authored {
             .map(|item| item["text"].as_str())
             .collect();
         match (&self.structured_content, texts) {
+            (Some(structured), _) if self.is_toon => structured["result"].to_string(),
             (Some(structured), _) => structured.to_string(),
+            (None, Some(texts)) if self.is_toon => json!(texts.join("\n")).to_string(),
             (None, Some(texts)) => texts.join("\n"),
             (None, None) => json!(self.content).to_string(),
         }

@@ -63,7 +63,7 @@ impl<'a> Host<'a> {
         author: Author<'a>,
     ) -> Self {
         let origin = Origin {
-            parent: origin.parent,
+            parent: origin.parent.through_script(),
             tree: Some(tree),
             depth: origin.depth + 1,
             read_only: origin.read_only || context.server.endpoint.read_only,

@@ -187,6 +187,7 @@ mod tests {
             subject: "u1".into(),
             scopes: vec!["orders:read".into(), "orders:admin".into()],
             claims: claims.as_object().unwrap().clone(),
+            is_system: false,
         }
     }
 
