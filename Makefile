@@ -10,12 +10,14 @@ EXAMPLE ?= deploy/examples/weather
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 INSTALL := $(PYTHON) scripts/install.py
 VENV := .tools/venv/bin
+ON_RELEASE := TOOLGATE_BIN=$(or $(TOOLGATE_BIN),$(TARGET)/release/toolgate) \
+	PYTHONPATH=tests/e2e:tests $(VENV)/python
 export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/tests/node_modules/.bin:$(PATH)
 
 # The files of these types that git knows or would add.
 files = $$(git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: help run test lint bench manifests image tools build
+.PHONY: help run test lint bench soak fuzz manifests image tools build release
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -32,20 +34,30 @@ test: tools ## Run every test; ARGS go to pytest
 lint: ## Check formatting, lints and types in every language
 	@$(INSTALL) build python node lint
 	$(CARGO) fmt --all --check
+	rustfmt --edition 2024 --check fuzz/targets/*.rs
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
 	$(VENV)/mypy
 	shellcheck .ci/run $(call files,'*.sh')
 	oxlint --deny-warnings $(call files,'*.js' '*.mjs' '*.ts')
-	tsc --noEmit --strict $(call files,'*.ts' ':!tests')
+	tsc --noEmit --strict $(call files,'*.ts' ':!tests' ':!cli' ':!lib/script')
+	tsc --noEmit --strict --lib esnext lib/script/handler.d.ts
+	tsc --noEmit --strict --allowJs --checkJs --target es2023 --module esnext --lib es2023,dom \
+		cli/console/*.js
 	actionlint
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
 
-bench: ## Measure speed and memory; ARGS name the sections
-	@$(INSTALL) build python node cluster bench
-	$(if $(TOOLGATE_BIN),,$(CARGO) build --locked --release)
-	TOOLGATE_BIN=$(or $(TOOLGATE_BIN),$(TARGET)/release/toolgate) PYTHONPATH=tests/e2e \
-		$(VENV)/python tests/bench $(ARGS)
+bench: release ## Measure speed and memory; ARGS name the sections
+	@$(INSTALL) python node cluster bench $(if $(filter --no-peers,$(ARGS)),,peers)
+	$(ON_RELEASE) tests/bench $(ARGS)
+
+soak: release ## Run ten minutes of load amid faults; ARGS is another number of seconds
+	@$(INSTALL) python cluster
+	$(ON_RELEASE) -m soak $(ARGS)
+
+fuzz: ## Fuzz each target for five minutes; ARGS name the targets
+	@$(INSTALL) build fuzz
+	$(PYTHON) fuzz/campaign.py $(ARGS)
 
 manifests: build ## Regenerate the CRDs and the plain manifests
 	@$(INSTALL) cluster
@@ -57,6 +69,10 @@ image: ## Build the container image IMAGE, with DOCKER
 build: ## Build target/debug/toolgate
 	@$(INSTALL) build
 	$(CARGO) build --locked
+
+release: ## Build target/release/toolgate, unless TOOLGATE_BIN names a binary
+	@$(INSTALL) build
+	$(if $(TOOLGATE_BIN),,$(CARGO) build --locked --release)
 
 tools: ## Install what the tests need
 	@$(INSTALL) build python node cluster identity

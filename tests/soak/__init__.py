@@ -1,0 +1,1 @@
+"""Mixed load on real proxies while everything around them changes or fails."""
