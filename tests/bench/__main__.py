@@ -7,31 +7,45 @@ import platform
 import re
 from pathlib import Path
 
-import calls
+import load
+import targets
+from arena import Options
+from report import PAGE, Report
 from support.paths import BINARY
 
-# Each is a module with a `run` function that prints its tables.
-SECTIONS = ["calls", "tokens", "startup", "formats", "discovery", "cluster"]
+# Each is a module with a `run` function that reports its tables.
+SECTIONS = ["targets", "features", "startup", "commands", "discovery", "cluster"]
 
 
 def main() -> None:
-    known = [*SECTIONS, *calls.CASES]
+    known = [*SECTIONS, *targets.CASES]
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(known)}; by default, everything")
-    names = parser.parse_args().names or SECTIONS
+    parser.add_argument("--rounds", type=int, default=4, help="of each server under load")
+    parser.add_argument("--seconds", type=int, default=1, help="of one round")
+    parser.add_argument("--no-peers", action="store_true", help="compare only with nginx")
+    parser.add_argument("--write", action="store_true", help=f"update {PAGE.name} and its chart")
+    arguments = parser.parse_args()
+    names = arguments.names or SECTIONS
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no section or case is called {unknown[0]}; there are {', '.join(known)}")
+    cases = [name for name in names if name in targets.CASES]
+    if arguments.write and (cases or arguments.no_peers):
+        parser.error("--write takes whole sections, with the peers")
 
+    report = Report(arguments.write)
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    processor = model[1] if model else platform.machine()
-    cores = len(os.sched_getaffinity(0))
-    print(f"{os.path.relpath(BINARY)} on {cores} cores of {processor}, Linux {platform.release()}")
+    release = ".".join(platform.release().split(".")[:2])
+    machine = f"{len(load.CORES)} cores of {model[1] if model else platform.machine()}"
+    print(f"{os.path.relpath(BINARY)} on {machine}, Linux {release}")
+    report.paragraph("Machine", f"The figures are from {machine}, under Linux {release}.")
 
-    if cases := [name for name in names if name in calls.CASES]:
-        calls.run(cases)
+    options = Options(report, arguments.rounds, arguments.seconds, not arguments.no_peers)
+    if cases:
+        targets.run(options, cases)
     for name in names:
         if name in SECTIONS:
-            importlib.import_module(name).run()
+            importlib.import_module(name).run(options)
 
 
 main()

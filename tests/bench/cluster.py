@@ -7,46 +7,19 @@ import time
 from http.client import HTTPSConnection
 from pathlib import Path
 
-from measure import usage
-from report import against, table
+import generated
+from arena import Options
+from report import against
 from support import manifests
 from support.cluster import Cluster, install_crds
 from support.kube import Kube
 from support.toolgate import Server, Toolgate
+from support.usage import usage
 from support.waiting import eventually
 
-SIZES = [10, 1000]
+SIZES = [100, 1000]
 EDITS = 40
 POLL_SECONDS = 0.002
-# Never called: only tool lists are asked for.
-BACKEND = "http://127.0.0.1:9"
-
-
-def description(number: int) -> manifests.Document:
-    """Five operations. No two APIs are alike, so they share nothing in the proxy."""
-    item = {
-        "type": "object",
-        "properties": {
-            f"field{n}": {"type": "string", "description": f"Field {n}"} for n in range(6)
-        },
-    }
-    content = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Item"}}}}
-    identity = {"name": "id", "in": "path", "required": True, "schema": {"type": "integer"}}
-    limit = {"name": "limit", "in": "query", "schema": {"type": "integer"}}
-    answers = {"responses": {"200": {"description": "The item", **content}}}
-    paths = {
-        f"/items{number}": {
-            "get": {"summary": "List the items", "parameters": [limit], **answers},
-            "post": {"summary": "Add an item", "requestBody": content, **answers},
-        },
-        f"/items{number}/{{id}}": {
-            "parameters": [identity],
-            "get": {"summary": "Read an item", **answers},
-            "put": {"summary": "Replace an item", "requestBody": content, **answers},
-            "delete": {"summary": "Delete an item"},
-        },
-    }
-    return manifests.openapi(paths, components={"schemas": {"Item": item}})
 
 
 def settle(operator: Server, count: int) -> None:
@@ -62,10 +35,6 @@ def settle(operator: Server, count: int) -> None:
         return operator.metrics().get(ready) == count and jobs() == before
 
     eventually(quiet, timeout=900)
-
-
-def peak_mb(server: Server) -> float:
-    return usage(server.pid).peak_mib * 2**20 / 1e6
 
 
 def edit(cluster: Cluster, proxy: Server, name: str, over: HTTPSConnection) -> float:
@@ -86,7 +55,7 @@ def versions(cluster: Cluster) -> set[str]:
     return {s["metadata"]["resourceVersion"] for s in cluster.all("Secret", cluster.gateway)}
 
 
-def run() -> None:
+def run(options: Options) -> None:
     rows = []
     choose = random.Random(1).randrange
     with (
@@ -101,7 +70,7 @@ def run() -> None:
             connection = kube.connect()
             for number in range(created, size):
                 for document in manifests.exposed(
-                    description(number), BACKEND, name=f"api-{number}"
+                    generated.description([number]), generated.BACKEND, name=f"api-{number}"
                 ):
                     kube.call("POST", cluster.path(document["kind"]), document, connection)
             settle(operator, size)
@@ -120,7 +89,8 @@ def run() -> None:
             start = time.perf_counter()
             newcomer = cluster.proxy()
             cold = (time.perf_counter() - start) * 1000
-            median, megabytes = statistics.median(times), max(map(peak_mb, [proxy, newcomer]))
+            median = statistics.median(times)
+            megabytes = max(usage(each.pid).peak_mb for each in (proxy, newcomer))
             newcomer.stop()
             rows.append(
                 [
@@ -131,9 +101,9 @@ def run() -> None:
                     f"{megabytes:.0f} ({against(megabytes, 100, ' MB')})",
                     f"{cold:.0f}",
                     f"{cpu * 1000:.1f}",
-                    f"{peak_mb(operator):.0f}",
+                    f"{usage(operator.pid).peak_mb:.0f}",
                 ]
             )
     header = ["Expositions", "Edit served, median ms", "p90 ms", "Secrets rewritten"]
     header += ["Proxy peak MB", "Proxy start ms", "Operator CPU ms per edit", "Operator peak MB"]
-    table("Edits in a cluster, all in one namespace", header, rows)
+    options.report.table("Edits in a cluster", header, rows)

@@ -3,15 +3,17 @@
 import json
 import statistics
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from measure import usage
-from report import table
+from arena import Options
+from report import Report
 from support import corpus, queries
 from support.backend import Backend
 from support.client import Client
 from support.toolgate import Toolgate
+from support.usage import usage
 
 REPOSITORY = "/repos/{owner}/{repo}"
 # What a model would search for, the operation that it needs, and what it keeps of the answer.
@@ -30,7 +32,8 @@ TASKS = [
 ARGUMENTS = {"owner": "o", "repo": "r"}
 
 
-def run() -> None:
+def run(options: Options) -> None:
+    report = options.report
     with (
         tempfile.TemporaryDirectory() as folder,
         Toolgate(Path(folder)) as toolgate,
@@ -41,48 +44,35 @@ def run() -> None:
             for api in sorted(set(queries.SETS.values()))
         }
         clients = {api: server.client() for api, server in servers.items()}
-        cost(clients["github"], servers["github"].pid)
-        search_quality(clients)
-        declaration_sizes(clients)
+        cost(report, clients["github"], servers["github"].pid)
+        search_quality(report, clients)
+        declaration_sizes(report, clients)
         native = toolgate.serve(corpus.path("github"), backend.url).client()
-        context(native, clients["github"], backend)
+        context(report, native, clients["github"], backend)
 
 
-def cost(client: Client, pid: int) -> None:
-    def cpu_seconds(tool: str, calls: Sequence[object]) -> float:
-        before = usage(pid).cpu_seconds
-        for arguments in calls:
-            client.call(tool, arguments)
-        return (usage(pid).cpu_seconds - before) / len(calls)
-
-    cases = json.loads((queries.OWN / "github.json").read_text())["queries"]
-    searches = [{"query": case["query"]} for case in cases]
+def cost(report: Report, client: Client, pid: int) -> None:
+    """Of the first calls, which build the index and the declarations."""
     rows = []
-    for tool, first, calls in [
-        ("search_tools", {}, lambda: searches),
-        ("get_api_types", {}, lambda: [{"tools": [name]} for name in all_tools(client)]),
-    ]:
-        resident = usage(pid).resident_mib
-        building = cpu_seconds(tool, [first])
-        grown = usage(pid).resident_mib - resident
-        each = cpu_seconds(tool, calls())
-        rows.append([tool, f"{building * 1e3:.0f}", f"{grown:.0f}", f"{each * 1e6:.0f}"])
-    header = ["Tool", "First call, CPU ms", "Memory added, MiB", "Later calls, CPU µs"]
-    table("Cost of discovery on GitHub's API", header, rows)
+    for tool in ("search_tools", "get_api_types"):
+        before = usage(pid)
+        client.call(tool)
+        after = usage(pid)
+        millis = (after.cpu_seconds - before.cpu_seconds) * 1000
+        rows.append([f"`{tool}`", f"{millis:.0f}", f"{after.resident_mb - before.resident_mb:.0f}"])
+    report.table("First calls", ["Tool", "CPU ms", "Memory added, MB"], rows)
 
 
-def search_quality(clients: dict[str, Client]) -> None:
+def search_quality(report: Report, clients: dict[str, Client]) -> None:
     rows = []
     for name, api in queries.SETS.items():
         count, first, five, largest = queries.quality(clients[api], name)
         rows.append([name, count, f"{first:.0%}", f"{five:.0%}", largest])
     header = ["Query set", "Queries", "First", "In the first five", "Largest answer, bytes"]
-    table(
-        "Search quality (targets on the shared set: 55% first, 80% in the first five)", header, rows
-    )
+    report.table("Search quality", header, rows)
 
 
-def declaration_sizes(clients: dict[str, Client]) -> None:
+def declaration_sizes(report: Report, clients: dict[str, Client]) -> None:
     rows = []
     for api, client in clients.items():
         sizes = [size(client, "get_api_types", {"tools": [name]}) for name in all_tools(client)]
@@ -90,10 +80,10 @@ def declaration_sizes(clients: dict[str, Client]) -> None:
         whole = size(client, "get_api_types", {})
         rows.append([api, round(statistics.median(sizes)), f"{small:.0%}", max(sizes), whole])
     header = ["API", "One tool, median", "Under 4 KiB", "Largest", "Whole surface"]
-    table("Bytes of declarations", header, rows)
+    report.table("Bytes of declarations", header, rows)
 
 
-def context(native: Client, code: Client, backend: Backend) -> None:
+def context(report: Report, native: Client, code: Client, backend: Backend) -> None:
     """The backend answers with the description's examples, which are shorter than real pages."""
     example = examples()
     lists = [len(json.dumps(list(client.tools().values()))) for client in (native, code)]
@@ -104,7 +94,7 @@ def context(native: Client, code: Client, backend: Backend) -> None:
         found = code.call("search_tools", {"query": query}).json()["tools"]
         assert tool in [entry["name"] for entry in found], query
         script = f"const c = api[{tool!r}]({json.dumps(ARGUMENTS)}).content; return {reduction};"
-        steps = [
+        steps: list[tuple[str, dict[str, Any]]] = [
             ("search_tools", {"query": query}),
             ("get_api_types", {"tools": [tool]}),
             ("execute_code", {"code": script}),
@@ -112,7 +102,7 @@ def context(native: Client, code: Client, backend: Backend) -> None:
         direct = exchanged(native, tool, ARGUMENTS)
         rows.append((query, direct, sum(exchanged(code, *step) for step in steps)))
     rows.append(("Total", sum(row[1] for row in rows), sum(row[2] for row in rows)))
-    table("Bytes of context for ten GitHub tasks", ["Task", "TOOLS", "CODE"], rows)
+    report.table("Bytes of context for ten GitHub tasks", ["Task", "TOOLS", "CODE"], rows)
 
 
 def examples() -> Callable[[str], object]:
@@ -132,11 +122,11 @@ def all_tools(client: Client) -> list[str]:
     return queries.declared_tools(client.call("get_api_types", {}).text)
 
 
-def size(client: Client, tool: str, arguments: object) -> int:
+def size(client: Client, tool: str, arguments: dict[str, Any]) -> int:
     result = client.call(tool, arguments)
     assert not result["isError"], result.text
     return len(result.text.encode())
 
 
-def exchanged(client: Client, tool: str, arguments: object) -> int:
+def exchanged(client: Client, tool: str, arguments: dict[str, Any]) -> int:
     return len(tool) + len(json.dumps(arguments)) + size(client, tool, arguments)

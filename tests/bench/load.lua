@@ -1,8 +1,8 @@
 -- A wrk script that numbers its requests and counts the correct answers.
--- Arguments: text that a correct answer contains, then a body to post, if any.
--- @N@ in the body becomes the request's number.
-local expected, body, worker
-local sent = 0
+-- Arguments: text that a correct answer contains, then a file with a body on each line. The bodies
+-- are posted in turn, and @N@ in them becomes a number that no other request has.
+local expected, worker
+local bodies, sent = {}, 0
 correct = 0
 
 function setup(thread)
@@ -10,15 +10,18 @@ function setup(thread)
 end
 
 function init(args)
-  expected, body = args[1], args[2]
+  expected, sent = args[1], tonumber(args[3])
+  for body in io.lines(args[2]) do
+    table.insert(bodies, body)
+  end
 end
 
 function request()
-  if not body then
+  if #bodies == 0 then
     return wrk.format("GET")
   end
   sent = sent + 1
-  return wrk.format("POST", nil, nil, (body:gsub("@N@", sent)))
+  return wrk.format("POST", nil, nil, (bodies[sent % #bodies + 1]:gsub("@N@", sent)))
 end
 
 function response(status, _, answer)

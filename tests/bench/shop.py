@@ -1,31 +1,33 @@
-"""nginx as the backend that shop.yaml describes, and as a plain reverse proxy in front of it."""
+"""nginx as the backend that the shop's descriptions describe, and as a plain reverse proxy."""
 
 import json
+import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from load import LOAD_CORE, SERVER_CORE, on_core
-from support import web
+from load import LOAD_CORE, SERVER_CORE, on_cores
 from support.process import Process
 from support.waiting import eventually, free_port
 
 DESCRIPTION = Path(__file__).with_name("shop.yaml")
 TEMPORARY_PATHS = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+FOREVER = "keepalive_requests 1000000000;"
 
 
 class Nginx(NamedTuple):
     pid: int
     address: str
+    folder: Path
 
     @property
     def url(self) -> str:
         return f"http://{self.address}"
 
 
-def book(number: int) -> dict[str, object]:
+def book(number: int, scale: int = 1) -> dict[str, Any]:
     """About 1 KB, with the quotes, line breaks and accents that make JSON costly to escape."""
     return {
         "id": number,
@@ -34,19 +36,28 @@ def book(number: int) -> dict[str, object]:
         "price": 7.25 + number,
         "stock": number,
         "signed": number % 4 == 0,
-        "genres": ["novel", "history", "classic"],
-        "blurb": "A long story.\nWorth every page. " * 8,
+        "genres": ["novel", "history", "classic"] * scale,
+        "blurb": "A long story.\nWorth every page. " * 8 * scale,
         "editions": [
             {"id": number * 10 + n, "cover": "cloth", "pages": 400 + n, "url": f"/ed/{number}/{n}"}
-            for n in range(8)
+            for n in range(8 * scale)
         ],
     }
 
 
+def wait_for_port(process: Process, port: int) -> None:
+    def listens() -> bool:
+        process.check_running()
+        with socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    eventually(listens, timeout=120)
+
+
 @contextmanager
-def nginx(core: int, http: str, server: str, files: dict[str, object]) -> Iterator[Nginx]:
-    """One nginx process with these lines in its `http` and `server` blocks."""
-    address = f"127.0.0.1:{free_port()}"
+def nginx(core: int, server: str, files: Mapping[str, object], http: str = "") -> Iterator[Nginx]:
+    """One nginx process with these lines in its `server` and `http` blocks."""
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             if not isinstance(content, bytes):
@@ -57,21 +68,15 @@ def nginx(core: int, http: str, server: str, files: dict[str, object]) -> Iterat
             events {{}}
             http {{
                 {" ".join(f"{name}_temp_path {name};" for name in TEMPORARY_PATHS)}
-                access_log off; default_type application/json; keepalive_requests 1000000000;
+                access_log off; default_type application/json; open_file_cache max=8; {FOREVER}
                 {http}
-                server {{ listen {address}; root {folder}; {server} }}
+                server {{ listen 127.0.0.1:{port}; root {folder}; {server} }}
             }}""")
-        with on_core(core):
+        with on_cores(core):
             process = Process(["nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"])
         with process:
-            started = Nginx(process.pid, address)
-
-            def answers() -> bool:
-                process.check_running()
-                return web.get(f"{started.url}/books").status == 200
-
-            eventually(answers)
-            yield started
+            wait_for_port(process, port)
+            yield Nginx(process.pid, f"127.0.0.1:{port}", Path(folder))
 
 
 def backend() -> AbstractContextManager[Nginx]:
@@ -79,15 +84,18 @@ def backend() -> AbstractContextManager[Nginx]:
         location = /books { try_files /hundred =404; }
         location /books/ { try_files /one =404; }"""
     files = {"one": book(7), "hundred": {"books": [book(number) for number in range(100)]}}
-    return nginx(LOAD_CORE, "open_file_cache max=4;", routes, files)
+    return nginx(LOAD_CORE, routes, files)
+
+
+def upstream(address: str) -> str:
+    return f"upstream next {{ server {address}; keepalive 64; {FOREVER} }}"
 
 
 def relay(to: Nginx) -> AbstractContextManager[Nginx]:
     """The least that any gateway must do: it keeps connections open and never touches the disk."""
-    pool = f"upstream shop {{ server {to.address}; keepalive 64; keepalive_requests 1000000000; }}"
     route = """
         location / {
-            proxy_pass http://shop; proxy_http_version 1.1; proxy_set_header Connection "";
+            proxy_pass http://next; proxy_http_version 1.1; proxy_set_header Connection "";
             proxy_buffer_size 128k; proxy_buffers 4 128k;
         }"""
-    return nginx(SERVER_CORE, pool, route, {})
+    return nginx(SERVER_CORE, route, {}, upstream(to.address))

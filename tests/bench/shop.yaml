@@ -5,6 +5,7 @@ info:
 paths:
   /books:
     get:
+      operationId: get_books
       summary: List a hundred books, about 100 KB
       responses:
         "200":
@@ -14,6 +15,7 @@ paths:
               schema: {type: object}
   /books/{id}:
     get:
+      operationId: get_books_id
       summary: Read one book, about 1 KB
       parameters:
         - name: id

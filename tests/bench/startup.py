@@ -1,20 +1,24 @@
-"""What it costs to get GitHub's description ready, beside @ivotoby/openapi-mcp-server."""
+"""What it costs to get GitHub's description ready, beside another server and in each format."""
 
+import gzip
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from measure import Usage, usage
-from report import against, table
+from arena import Options
+from generated import BACKEND
+from report import Report, against
 from support import corpus
 from support.client import CLIENT_INFO
-from support.paths import BINARY
-from support.waiting import free_port
+from support.paths import BINARY, ROOT
+from support.usage import Usage, usage
 
 PEER = "@ivotoby/openapi-mcp-server"
 ROUNDS = 3
+GITHUB_GRAPHQL = ROOT.parent / "shared/corpus/graphql/github.graphql.gz"
 
 
 class Start(NamedTuple):
@@ -27,14 +31,17 @@ def start(command: list[str | Path]) -> Start:
     """Runs a server on stdio until it has listed its tools, so that no lazy work goes uncounted."""
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as server:
+        stdin, stdout = server.stdin, server.stdout
+        assert stdin
+        assert stdout
 
         def send(method: str, **rest: Any) -> None:
             message = {"jsonrpc": "2.0", "method": method, **rest}
-            server.stdin.write(json.dumps(message).encode() + b"\n")
-            server.stdin.flush()
+            stdin.write(json.dumps(message).encode() + b"\n")
+            stdin.flush()
 
         def receive() -> bytes:
-            return server.stdout.readline() or sys.exit(f"{command[0]} stopped without an answer")
+            return stdout.readline() or sys.exit(f"{command[0]} stopped without an answer")
 
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": CLIENT_INFO}
         send("initialize", id=1, params=hello)
@@ -51,11 +58,37 @@ def best(command: list[str | Path]) -> Start:
     return min(start(command) for _ in range(ROUNDS))
 
 
-def run() -> None:
+def served(description: str | Path) -> Start:
+    return best([BINARY, "serve", description, "--backend", BACKEND, "--stdio"])
+
+
+def run(options: Options) -> None:
+    ours = served(corpus.path("github"))
+    beside_peer(options.report, ours)
+    if GITHUB_GRAPHQL.exists():
+        beside_graphql(options.report, ours)
+    else:
+        print("\nStart-up in each format needs ../shared/corpus, which is not in the repository.")
+
+
+def beside_graphql(report: Report, openapi: Start) -> None:
+    with tempfile.NamedTemporaryFile() as schema:
+        schema.write(gzip.decompress(GITHUB_GRAPHQL.read_bytes()))
+        schema.flush()
+        graphql = served(schema.name)
+    rows = []
+    for name, (used, tools, list_bytes) in {"OpenAPI": openapi, "GraphQL": graphql}.items():
+        ratio = used.cpu_seconds / openapi.used.cpu_seconds
+        target = "" if name == "OpenAPI" else against(ratio, 3)
+        cost = [f"{used.cpu_seconds * 1000:.0f}", f"{ratio:.2f}x", target, f"{used.peak_mb:.0f}"]
+        rows.append([name, *cost, tools, f"{list_bytes / 1e6:.2f}"])
+    header = ["Format", "CPU ms", "Ratio", "Target", "Peak MB", "Tools", "`tools/list` MB"]
+    report.table("Start-up in each format", header, rows)
+
+
+def beside_peer(report: Report, ours: Start) -> None:
     description = corpus.path("github")
-    backend = f"http://127.0.0.1:{free_port()}"
-    ours = best([BINARY, "serve", description, "--backend", backend, "--stdio"])
-    peer = best(["openapi-mcp-server", "--openapi-spec", description, "--api-base-url", backend])
+    peer = best(["openapi-mcp-server", "--openapi-spec", description, "--api-base-url", BACKEND])
 
     def halved(name: str, our: float, their: float) -> list[str]:
         ratio = our / their
@@ -63,13 +96,13 @@ def run() -> None:
 
     our_list, their_list = ours.list_bytes / 1e6, peer.list_bytes / 1e6
     sizes = [f"{our_list:.2f}", f"{their_list:.2f}", f"{our_list / their_list:.2f}x"]
-    table(
+    report.table(
         "Start-up on GitHub's description",
         ["", "toolgate", PEER, "Ratio", "Target"],
         [
             halved("CPU ms", ours.used.cpu_seconds * 1000, peer.used.cpu_seconds * 1000),
-            halved("Peak MiB", ours.used.peak_mib, peer.used.peak_mib),
-            halved("Resident MiB", ours.used.resident_mib, peer.used.resident_mib),
+            halved("Peak MB", ours.used.peak_mb, peer.used.peak_mb),
+            halved("Resident MB", ours.used.resident_mb, peer.used.resident_mb),
             ["`tools/list` MB", *sizes, against(our_list, 1.5, " MB")],
             ["Tools", ours.tools, peer.tools, "", ""],
         ],
