@@ -1,5 +1,6 @@
-"""The official conformance suite. tests/conformance/not-passed.yaml says what fails, and why."""
+"""The official conformance suite, against the manifests in tests/conformance."""
 
+import itertools
 import json
 import re
 import subprocess
@@ -8,71 +9,107 @@ import pytest
 import yaml
 
 from support import manifests
-from support.backend import Reply
 from support.client import STATELESS, WITH_SESSION
 from support.paths import NODE_MODULES, ROOT, tool
 
-FOLDER = ROOT / "tests/conformance"
+FIXTURE = ROOT / "tests/conformance"
+PATH = "/mcp/default/conformance"
 
-# The suite calls tools by these names and expects these kinds of content back.
-ANSWERS = {
-    "test_simple_text": Reply("This is a simple text response for testing."),
-    "test_image_content": Reply(b"\x89PNG\r\n\x1a\n", headers={"Content-Type": "image/png"}),
-    "test_audio_content": Reply(b"RIFF\x24\0\0\0WAVE", headers={"Content-Type": "audio/wav"}),
-    "test_embedded_resource": Reply(b"%PDF-1.7\n\xff", headers={"Content-Type": "application/pdf"}),
-    "test_error_handling": Reply("This tool fails on purpose.", status=500),
+# These need a request from the server in the middle of a call. The client's answer may reach
+# another replica, and replicas share no state, so toolgate sends none over HTTP. The fixture
+# leaves their tools out.
+NEED_A_HELD_SESSION = {
+    "elicitation-sep1034-defaults",
+    "elicitation-sep1330-enums",
+    "tools-call-elicitation",
+    "tools-call-sampling",
+}
+# Lists change only when manifests do, so the suite cannot provoke these from the fixture alone.
+# It then warns, which is not scored.
+NEED_AN_EDIT = {
+    "sep-2575-server-sends-prompts-list-changed-on-subscription",
+    "sep-2575-server-sends-tools-list-changed-on-subscription",
 }
 
 
-def failed_checks(results):
-    """What went wrong, by scenario and then by check."""
-    scenarios = {}
-    for file in results.glob("*/checks.json"):
-        name = re.fullmatch(r"server-(.+)-\d{4}-\d\d-\d\dT.*", file.parent.name)[1]
-        scenarios[name] = {
-            check["id"]: check.get("errorMessage") or check["description"]
-            for check in json.loads(file.read_text())
-            if check["status"] in ("FAILURE", "WARNING")
-        }
-    return scenarios
-
-
-@pytest.fixture
-def server(toolgate, backend):
-    names = [*ANSWERS, "test_trigger_tool_change"]
-
-    def resources():
-        paths = {f"/{name}": {"get": {"operationId": name, "summary": name}} for name in names}
-        return manifests.exposed(manifests.openapi(paths), backend.url, toolNaming="operationId")
-
-    def add_a_tool(_):
-        names.append(f"added_{len(names)}")
-        manifests.write(served.manifest, resources())
-        return "Added."
-
-    for name, answer in ANSWERS.items():
-        backend.on(f"/{name}", answer)
-    backend.on("/test_trigger_tool_change", add_a_tool)
-    served = toolgate.serve_manifests(resources())
-    return served
-
-
-@pytest.mark.parametrize("revision", [WITH_SESSION, STATELESS])
-def test_exactly_the_listed_scenarios_fail(server, tmp_path, revision):
-    command = ["server", "--url", server.url, "--requirements", revision, "-o", tmp_path]
-    done = subprocess.run([tool("conformance"), *command], capture_output=True, text=True)
-    scenarios = failed_checks(tmp_path)
-    required = NODE_MODULES / f"@modelcontextprotocol/conformance/requirements/{revision}.yaml"
-    assert set(yaml.safe_load(required.read_text())["server"]) <= set(scenarios), done.stderr
-
-    groups = yaml.safe_load((FOLDER / "not-passed.yaml").read_text())
-    assert all(group["reason"] for group in groups)
-    listed = {entry for group in groups for entry in group.get(revision, [])}
-    failing = {
-        scenario if scenario in listed else f"{scenario}:{check}": message
-        for scenario, checks in scenarios.items()
-        for check, message in checks.items()
+def run_suite(server, results, *selection):
+    """The exit status, and the checks by scenario."""
+    command = [tool("conformance"), "server", "--url", server.base + PATH, "-o", results]
+    done = subprocess.run([*command, *selection], capture_output=True, text=True)
+    scenarios = {
+        re.fullmatch(r"server-(.+)-\d{4}-\d\d-\d\dT.*", file.parent.name)[1]: json.loads(
+            file.read_text()
+        )
+        for file in results.glob("*/checks.json")
     }
-    unexpected = [f"{entry}: {failing[entry]}" for entry in sorted(set(failing) - listed)]
-    assert not unexpected, "\n".join(["these fail and are not listed:", *unexpected])
-    assert not listed - set(failing), "these pass now: take them off the list"
+    assert scenarios, done.stderr
+    return done.returncode, scenarios
+
+
+def having(status, checks):
+    return {each["id"]: each.get("errorMessage") for each in checks if each["status"] == status}
+
+
+@pytest.fixture(scope="module")
+def server(module_toolgate):
+    return module_toolgate.start("serve", "-f", FIXTURE)
+
+
+def test_the_fixture_is_valid(toolgate):
+    done = toolgate.run("validate", "-f", FIXTURE)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("revision", "count", "failing", "warning"),
+    [(STATELESS, 37, set(), NEED_AN_EDIT), (WITH_SESSION, 30, NEED_A_HELD_SESSION, set())],
+)
+def test_the_scored_scenarios_pass(server, tmp_path, revision, count, failing, warning):
+    status, scenarios = run_suite(server, tmp_path, "--requirements", revision)
+    listed = NODE_MODULES / f"@modelcontextprotocol/conformance/requirements/{revision}.yaml"
+    scored = yaml.safe_load(listed.read_text())["server"]
+    assert len(scored) == count
+    failures = {name: having("FAILURE", checks) for name, checks in scenarios.items()}
+    # Of those that are not scored, only the tasks extension's are not for toolgate.
+    failed = {name: why for name, why in failures.items() if why and not name.startswith("tasks-")}
+    assert set(failed) == failing, failed
+    warnings = having("WARNING", [check for name in scored for check in scenarios[name]])
+    assert set(warnings) == warning, warnings
+    assert status == bool(failing)
+
+
+@pytest.mark.parametrize("part", ["directory", "enumeration", "manifest"])
+def test_the_scenarios_of_the_skills_extension_pass(server, tmp_path, part):
+    name = f"sep-2640-skills-{part}"
+    _, scenarios = run_suite(server, tmp_path, "--scenario", name, "--force")
+    assert having("SUCCESS", scenarios[name])
+    assert having("FAILURE", scenarios[name]) | having("WARNING", scenarios[name]) == {}
+
+
+def test_the_suite_hears_of_lists_that_an_edit_changes(toolgate, backend, tmp_path):
+    triggers = ["test_trigger_tool_change", "test_trigger_prompt_change"]
+    numbers = itertools.count()
+
+    def edition():
+        number = next(numbers)
+        paths = {f"/{name}": {"get": {"summary": f"{number}"}} for name in triggers}
+        for name in triggers:
+            paths[f"/{name}"]["get"]["operationId"] = name
+        api = manifests.openapi(paths)
+        return [
+            *manifests.exposed(api, backend.url, name="conformance", toolNaming="operationId"),
+            manifests.prompts({f"p{number}": {"result": "Hi"}}, "edited", service="conformance"),
+        ]
+
+    def edit(_):
+        manifests.write(manifest, edition())
+        return "Edited."
+
+    backend.default = edit
+    manifest = toolgate.write(edition())
+    artifacts = [file for file in FIXTURE.iterdir() if file.name != "endpoint.yaml"]
+    server = toolgate.start("serve", "-f", manifest, *artifacts)
+    _, scenarios = run_suite(server, tmp_path, "--scenario", "server-stateless", "--force")
+    checks = scenarios["server-stateless"]
+    assert having("FAILURE", checks) | having("WARNING", checks) == {}
+    assert set(having("SUCCESS", checks)) >= NEED_AN_EDIT

@@ -215,7 +215,7 @@ def test_both_kinds_of_stream_hear_that_the_list_changed(toolgate, backend):
         OpenRequest(server.url, headers, message).start() as new,
     ):
         tag = {"_meta": {SUBSCRIPTION: message["id"]}}
-        assert new.next_event()["params"] == {**tag, "notifications": {"toolsListChanged": True}}
+        assert new.next_event()["params"] == {**tag, **wanted}
         changed = manifests.exposed(API, backend.url, toolExposureMode="CODE")
         manifests.write(server.manifest, changed)
         assert old.next_event() == {"jsonrpc": "2.0", "method": LIST_CHANGED}
@@ -224,6 +224,35 @@ def test_both_kinds_of_stream_hear_that_the_list_changed(toolgate, backend):
         assert server.stop() == 0
         assert new.next_event()["result"] == {"resultType": "complete", **tag}
         assert old.next_event() is None
+
+
+def test_headers_that_repeat_arguments_must_agree_with_them(toolgate, backend):
+    def tool(**properties):
+        schema = {"type": "object", "properties": properties}
+        code = manifests.handler("return {content: []}", inputSchema=schema)
+        return [*manifests.exposed(API, backend.url), manifests.custom_tools({"route": code})]
+
+    shard = {"type": "integer", "x-mcp-header": "Shard"}
+    server = toolgate.serve_manifests(tool(to={"type": "object", "properties": {"shard": shard}}))
+    for to, header, status in [
+        ({"shard": 42}, "42.0", 200),
+        ({}, None, 200),
+        ({"shard": 42}, "43", 400),
+        ({"shard": 42}, None, 400),
+        ({}, "42", 400),
+    ]:
+        params = {"name": "route", "arguments": {"to": to}}
+        response = server.client().send("tools/call", params, {"Mcp-Param-Shard": header})
+        assert response.status == status, (to, header)
+    assert not server.client(revision=WITH_SESSION).call("route", {"to": {"shard": 1}}).is_error
+
+    for properties, cause in [
+        ({"a": {"type": "array", "items": shard}}, "through `properties` alone"),
+        ({"a": shard, "b": {**shard, "x-mcp-header": "shard"}}, "used twice"),
+        ({"a": {**shard, "type": "number"}}, "needs the type"),
+    ]:
+        done = toolgate.run("validate", "-f", toolgate.write(tool(**properties)))
+        assert cause in done.stderr
 
 
 SCRIPT_A = {"name": "execute_code", "arguments": {"code": "api.get_a(); api.get_b()"}}

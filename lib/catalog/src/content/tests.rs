@@ -80,8 +80,9 @@ proptest! {
     #[test]
     fn any_text_is_a_template_or_is_refused(text in r"[a-c{}+?,/*.é(]{0,16}") {
         if let Ok(pattern) = Pattern::parse(&text) {
-            prop_assert_eq!(text.contains('{'), pattern.template.names().count() > 0);
-            prop_assert!(text.contains('{') || pattern.read(&text).is_some());
+            let has_variables = text.contains('{');
+            prop_assert_eq!(has_variables, pattern.template.names().count() > 0);
+            prop_assert!(has_variables || pattern.read(&text).is_some());
         }
     }
 
