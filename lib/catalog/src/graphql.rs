@@ -4,7 +4,7 @@
 
 mod answer;
 mod call;
-mod fields;
+pub(crate) mod fields;
 mod inputs;
 pub(crate) mod introspection;
 mod outputs;

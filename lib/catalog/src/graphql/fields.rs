@@ -29,12 +29,22 @@ const MAX_LISTED_BYTES: usize = 3000;
 type Relations<'a> = Vec<(&'a Field, Object)>;
 
 /// Writes `text` as the selection of `field`. Errors continue the sentence "`__fields` ...".
-pub fn write(
+pub(super) fn write(
     query: &mut Query,
     field: &Field,
     text: &str,
     mut relations: Relations,
 ) -> Result<(), String> {
+    let chosen = parse(text)?;
+    query.text.push('{');
+    let parent = field.ty.inner_named_type();
+    selections(query, parent, &chosen, &mut relations, 1)?;
+    query.relations(relations);
+    query.text.push('}');
+    Ok(())
+}
+
+fn parse(text: &str) -> Result<Vec<Selection>, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("is over the limit of {} KiB", MAX_BYTES >> 10));
     }
@@ -43,19 +53,26 @@ pub fn write(
         false => format!("{{{text}\n}}"),
     };
     let document = types::parse(braced).map_err(|cause| format!("is not a selection: {cause}"))?;
-    let [Definition::OperationDefinition(only)] = &document.definitions[..] else {
-        return Err("must be one selection, with no other operation or fragment".into());
-    };
-    query.text.push('{');
-    let parent = field.ty.inner_named_type();
-    selections(query, parent, &only.selection_set, &mut relations, 1)?;
-    query.relations(relations);
-    query.text.push('}');
-    Ok(())
+    match &document.definitions[..] {
+        [Definition::OperationDefinition(only)] => Ok(only.selection_set.clone()),
+        _ => Err("must be one selection, with no other operation or fragment".into()),
+    }
+}
+
+/// Whether a selection returns some field under another name.
+pub fn has_alias(text: &str) -> Result<bool, String> {
+    fn among(chosen: &[Selection]) -> bool {
+        chosen.iter().any(|selection| match selection {
+            Selection::Field(field) => field.alias.is_some() || among(&field.selection_set),
+            Selection::InlineFragment(fragment) => among(&fragment.selection_set),
+            Selection::FragmentSpread(_) => false,
+        })
+    }
+    parse(text).map(|chosen| among(&chosen))
 }
 
 /// The rules that concern a whole query, and the types of the values that were lifted out of it.
-pub fn check(types: &Types, document: &str, variables: &Object) -> Result<(), String> {
+pub(super) fn check(types: &Types, document: &str, variables: &Object) -> Result<(), String> {
     let refusal = |cause: String| format!("does not fit the schema: {}", clip(&cause, 300));
     let document = ExecutableDocument::parse_and_validate(&types.schema, document, "")
         .map_err(|flawed| refusal(types::first(&flawed.errors)))?;
