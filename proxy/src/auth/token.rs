@@ -52,7 +52,7 @@ impl ResourceServer {
         let scopes = configuration
             .scopes
             .iter()
-            .chain(endpoint.policies.scopes());
+            .chain(endpoint.scopes());
         let mut seen = HashSet::new();
         let issuer = |name: &String| Issuer::new(name, configuration, credential, client.clone());
         Ok(Self {
@@ -193,6 +193,7 @@ impl ResourceServer {
                 .map(str::to_owned)
                 .collect(),
             claims,
+            ..Identity::default()
         };
         let text = token.text.clone();
         let caller = Arc::new(Caller::new(endpoint, identity, Some(token)));
