@@ -233,6 +233,69 @@ def test_a_service_says_how_its_custom_scalars_are_written(toolgate, library):
     assert "integer" in client.call("echo", {"price": {}}).error
 
 
+@pytest.fixture(scope="module")
+def tailored(module_toolgate, library):
+    key = {"type": "object", "properties": {"key": {"type": "string"}}, "required": ["key"]}
+    book = "rs.callTool('book', {id: input.key}).content.data.book"
+    code = {"inputSchema": key, "tools": [{"tool": "book"}]}
+    tools = {
+        "mapped": {
+            "inputSchema": key,
+            "tool": "node",
+            "arguments": {"id": "${key}", "__fields": "... on Author { called: name }"},
+        },
+        "scripted": {**code, "script": f"return {book}"},
+        "handled": {
+            **code,
+            "access": True,
+            "scopes": False,
+            "handler": f"return {{content: [{{type: 'text', text: JSON.stringify({book})}}]}}",
+        },
+    }
+    filters = {
+        "book": {"jsonRetain": ["/data/book/id", "/data/book/author/name"]},
+        "search": {"jsonPatches": [{"op": "remove", "path": "/data/search/0/author"}]},
+        "shelf": {"jsonRetain": ["/errors/message"]},
+    }
+    documents = manifests.exposed(SDL, f"{library.url}/graphql/", toolExposureMode="HYBRID")
+    documents += [manifests.custom_tools(tools), manifests.filters(filters)]
+    return module_toolgate.serve_manifests(documents).client()
+
+
+def test_filters_and_custom_tools_work_directly_and_from_a_script(tailored):
+    book = {"id": "7", "author": {"name": "Hugo"}}
+    for name, arguments, expected in [
+        ("book", {"id": "7"}, {"data": {"book": book}}),
+        ("mapped", {"key": "a1"}, {"data": {"node": {"called": "Hugo"}}}),
+        ("scripted", {"key": "7"}, book),
+        ("handled", {"key": "7"}, book),
+    ]:
+        assert tailored.call(name, arguments).json() == expected
+        script = f"return api.{name}({json.dumps(arguments)}).content"
+        assert tailored.execute(script).json() == expected
+    failed = tailored.call("shelf").error
+    assert failed == 'GraphQL errors\n{"errors":[{"message":"the lock is private"}]}'
+
+
+def test_named_fields_do_not_get_around_a_filter(tailored):
+    assert data(tailored, "book", {"id": "7", "__fields": "id title"}) == {"id": "7"}
+    for fields in ["id: title", ["id: title"], "... on Book { author { name: title } }"]:
+        refused = tailored.call("book", {"id": "7", "__fields": fields})
+        assert "cannot hold aliases" in refused.error
+    detour = {"text": "", "__fields": "... on Book { author { id } } ... on Author { books }"}
+    assert "`__fields` cannot be given" in tailored.call("search", detour).error
+
+
+def test_a_default_that_is_not_graphql_does_not_spoil_introspection(toolgate, backend, tmp_path):
+    saved = introspection_from_schema(graphql_server.SCHEMA)
+    [query] = [each for each in saved["__schema"]["types"] if each["name"] == "Query"]
+    [echo] = [field for field in query["fields"] if field["name"] == "echo"]
+    echo["args"][2]["defaultValue"] = '{"a": 1}'
+    (tmp_path / "schema").write_text(json.dumps(saved))
+    tools = toolgate.serve(tmp_path / "schema", backend.url).client().tools()
+    assert tools["echo"]["inputSchema"]["properties"]["limit"]["default"] == 7
+
+
 def test_an_endpoint_is_introspected_and_is_the_default_backend(toolgate, library, client):
     introspected = toolgate.start("serve", f"{library.url}/graphql/").client()
     assert data(introspected, "book", {"id": "7"}) == data(client, "book", {"id": "7"})

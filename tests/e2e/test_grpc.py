@@ -7,6 +7,7 @@ import shutil
 import grpc
 import pytest
 import trustme
+from grpc_reflection.v1alpha import reflection
 
 from support import manifests, samples, web
 from support.grpc_server import PROTOS, SHOP, Shop, descriptor_set
@@ -236,6 +237,80 @@ def test_reflection_describes_the_server_and_makes_it_the_backend(toolgate, modu
     )
     with Shop(reflects=False) as silent:
         assert "does not offer reflection" in toolgate.run("serve", silent.url).stderr
+
+
+def test_a_service_that_reflection_only_lists_is_skipped(toolgate, monkeypatch):
+    enable = reflection.enable_server_reflection
+    monkeypatch.setattr(
+        reflection,
+        "enable_server_reflection",
+        lambda names, *rest: enable([*names, "grpc.health.v1.Health"], *rest),
+    )
+    with Shop() as shop:
+        server = toolgate.start("serve", shop.url)
+        assert sorted(server.client().tools()) == sorted(TOOLS)
+    assert "grpc.health.v1.Health is skipped: reflection lists this service" in server.stderr
+
+
+def test_the_required_members_of_a_oneof_are_a_choice(toolgate, module_shop, tmp_path):
+    (tmp_path / "behavior.proto").write_text("""
+        syntax = "proto3";
+        package google.api;
+        import "google/protobuf/descriptor.proto";
+        enum FieldBehavior { UNSPECIFIED = 0; REQUIRED = 2; }
+        extend google.protobuf.FieldOptions { repeated FieldBehavior field_behavior = 1052; }
+    """)
+    required = "[(google.api.field_behavior) = REQUIRED]"
+    (tmp_path / "shop.proto").write_text(f"""
+        syntax = "proto3";
+        package test.shop.v1;
+        import "behavior.proto";
+        service Shop {{ rpc Echo(Item) returns (Item); }}
+        message Item {{
+          int32 stock = 4 {required};
+          oneof place {{ string aisle = 9 {required}; int32 crate = 10 {required}; }}
+        }}
+    """)
+    client = toolgate.serve(tmp_path / "shop.proto", module_shop.url).client()
+    assert client.tools()["Echo"]["inputSchema"]["required"] == ["stock"]
+    assert client.call("Echo", {"stock": 1, "crate": 2}).json() == {"stock": 1, "crate": 2}
+
+
+def test_filters_and_custom_tools_work_directly_and_from_a_script(toolgate, module_shop):
+    sku = {"type": "object", "properties": {"sku": {"type": "string"}}, "required": ["sku"]}
+    echo = "rs.callTool('Echo', {display_name: input.sku, stock: 3, aisle: 'vault'}).content"
+    code = {"inputSchema": sku, "tools": [{"tool": "Echo"}]}
+    tools = {
+        "mapped": {"inputSchema": sku, "tool": "Depot.GetName", "arguments": {"value": "${sku}"}},
+        "scripted": {**code, "script": f"return {echo}"},
+        "handled": {
+            **code,
+            "access": True,
+            "scopes": False,
+            "handler": f"return {{content: [{{type: 'text', text: JSON.stringify({echo})}}]}}",
+        },
+    }
+    filters = {
+        "Echo": {"jsonRetain": ["/displayName", "/stock", "/serial"]},
+        "Refuse": {"jsonRetain": ["/status"]},
+        "Count": {"jsonRetain": ["/messages/stock"], "convertToToon": True},
+    }
+    documents = manifests.exposed(SHOP, module_shop.url, toolExposureMode="HYBRID")
+    client = toolgate.serve_manifests(
+        [*documents, manifests.custom_tools(tools), manifests.filters(filters)]
+    ).client()
+    serial = str(2**63 - 1)
+    for name, arguments, expected in [
+        ("Echo", {"serial": serial, "aisle": "vault"}, {"serial": serial}),
+        ("mapped", {"sku": "pen"}, "pen"),
+        ("scripted", {"sku": "pen"}, {"displayName": "pen", "stock": 3}),
+        ("handled", {"sku": "pen"}, {"displayName": "pen", "stock": 3}),
+    ]:
+        assert client.call(name, arguments).json() == expected
+        script = f"return api.{name}({json.dumps(arguments)}).content"
+        assert client.execute(script).json() == expected
+    assert failure(client.call("Refuse")) == ("gRPC NOT_FOUND", {"status": "NOT_FOUND"})
+    assert client.call("Count", {"to": 2, "padding": 3}).text == "messages[2]{stock}:\n  1\n  2"
 
 
 def test_a_descriptor_set(toolgate, module_shop, tmp_path):

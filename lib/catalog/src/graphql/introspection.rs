@@ -91,7 +91,7 @@ fn write_members(sdl: &mut String, members: &[Value], [open, close]: [&str; 2]) 
         if let Some(ty) = member.get("type") {
             sdl.extend([": ", &type_text(ty)]);
         }
-        if let Some(default) = member["defaultValue"].as_str().filter(|s| !s.is_empty()) {
+        if let Some(default) = member["defaultValue"].as_str().filter(|s| is_constant(s)) {
             sdl.extend([" = ", default]);
         }
         if member["isDeprecated"] == true {
@@ -100,6 +100,11 @@ fn write_members(sdl: &mut String, members: &[Value], [open, close]: [&str; 2]) 
         sdl.push('\n');
     }
     sdl.push_str(close);
+}
+
+/// Servers print the defaults of custom scalars as JSON, or as their own language does.
+fn is_constant(text: &str) -> bool {
+    super::types::parse(format!("input A{{a:A={text}\n}}")).is_ok()
 }
 
 fn type_text(ty: &Value) -> String {

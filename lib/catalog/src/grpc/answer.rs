@@ -62,6 +62,11 @@ impl Status {
     }
 }
 
+/// The name of the status in an answer's trailers, and the HTTP status that it stands for.
+pub fn status(trailers: &HeaderMap) -> Option<(&'static str, u16)> {
+    Status::of(trailers).map(|status| CODES[status.code])
+}
+
 impl Call {
     pub fn answer(&self, mut response: Response<Bytes>, reading: Reading) -> BackendAnswer {
         let status = Status::of(response.headers());

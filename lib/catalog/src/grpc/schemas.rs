@@ -259,7 +259,11 @@ fn name(field: &FieldDescriptor, direction: Direction) -> &str {
     }
 }
 
+/// On the members of a `oneof` the mark asks for any one of them, since all cannot be given.
 fn is_marked_required(field: &FieldDescriptor) -> bool {
+    if (field.containing_oneof()).is_some_and(|oneof| oneof.fields().len() > 1) {
+        return false;
+    }
     let options = field.options();
     let behaviours = custom_option(&options, "google.api.field_behavior");
     let behaviours = behaviours.and_then(|all| all.as_list()).unwrap_or_default();
