@@ -12,7 +12,6 @@ use crate::{
     asking::{Dialogue, Pause},
     code_mode,
     context::Context,
-    custom::{self, Lacking},
     dispatch::{self, Outcome, Served, Verdict},
     failure::FailureKind,
     link::Stop,
@@ -21,7 +20,7 @@ use crate::{
     pipeline::{self, Origin},
     revision::Revision,
     rpc::{Request, required},
-    script::{Budget, Tree},
+    script::{self, Budget, Lacking, Tree},
     tool_result::ToolResult,
     workload,
 };
@@ -174,10 +173,10 @@ async fn call_code(
             .targets()
             .iter()
             .any(|target| target.service.is_none());
-        if let Some(lacking) =
-            custom::lacking_credential(context, calls_own_backend, &[custom]).await
+        if let Some(called) =
+            script::lacking_credential(context, calls_own_backend, &[custom]).await
         {
-            return Called::Lacks(lacking);
+            return called;
         }
     }
     let budget = Budget {

@@ -12,7 +12,7 @@ use crate::{
     context::Context,
     failure::{Failure, FailureKind},
     pipeline::{self, Origin, Output},
-    script::{self, Author, Foreign, Host},
+    script::{self, Author, Host},
 };
 pub use authored::Authored;
 
@@ -130,43 +130,4 @@ fn internal(context: &Context, tool: &Tool, cause: &str) -> Failure {
         context.correlation_id()
     );
     Failure::new(FailureKind::Internal, message)
-}
-
-/// Where a user has yet to give a credential that a script would need.
-pub enum Lacking {
-    Own,
-    Other(Box<Foreign>),
-}
-
-/// A script must not start, and change things, if it would then lack a user's credential. `tools`
-/// are those that it could call; only what they declare themselves is followed.
-pub async fn lacking_credential(
-    context: &Context<'_>,
-    calls_own_backend: bool,
-    tools: &[&Custom],
-) -> Option<Lacking> {
-    let mut services = Vec::from_iter(
-        tools
-            .iter()
-            .flat_map(|custom| custom.targets())
-            .filter_map(|target| target.service.as_deref()),
-    );
-    if calls_own_backend && lacks_credential(context).await {
-        return Some(Lacking::Own);
-    }
-    services.sort_unstable();
-    services.dedup();
-    for service in services {
-        if let Ok(foreign) = Foreign::find(context, service)
-            && lacks_credential(&foreign.context(context)).await
-        {
-            return Some(Lacking::Other(foreign.into()));
-        }
-    }
-    None
-}
-
-async fn lacks_credential(context: &Context<'_>) -> bool {
-    let credentials = &context.server.credentials;
-    credentials.settings.use_elicitation && credentials.proof(context).await.is_err()
 }

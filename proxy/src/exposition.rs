@@ -185,11 +185,6 @@ impl Server {
             let cause = "tokens are not accepted while the plan has an API key";
             warnings.push(("spec.oauth2Configuration", cause.into()));
         }
-        // The client certificate is for the backend alone.
-        let for_tokens = Credential {
-            cert_pem: credential.cert_pem.clone(),
-            ..Credential::default()
-        };
         let info =
             json!({"name": format!("{} MCP server", service.name), "version": service.version});
         let identity = Identity {
@@ -219,7 +214,7 @@ impl Server {
                     Duration::from_millis(ms.get())
                 }),
             },
-            credentials: Credentials::new(credential, gateway.client(&for_tokens)?)?,
+            credentials: credentials(gateway, credential)?,
             limits,
             direct_result_chars: plan.limits.max_result_size.map(|_| limits.result_chars),
             cache_ms: plan.cache_policy.ttl_ms.unwrap_or(if authorizer.is_some() {
@@ -332,4 +327,16 @@ fn guard(gateway: &Gateway, bundle: &Bundle, endpoint: &Endpoint) -> Result<Guar
         }
         (None, None) => Guard::Open,
     })
+}
+
+pub(crate) fn credentials(
+    gateway: &Gateway,
+    credential: Credential,
+) -> Result<Credentials, BuildError> {
+    // A client certificate is not for the token endpoint.
+    let for_tokens = Credential {
+        cert_pem: credential.cert_pem.clone(),
+        ..Credential::default()
+    };
+    Ok(Credentials::new(credential, gateway.client(&for_tokens)?)?)
 }

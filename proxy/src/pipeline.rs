@@ -107,12 +107,13 @@ pub fn admit(context: &Context, origin: Origin, tool: &Tool) -> Result<(), Failu
         let message = "Access denied: this endpoint is read-only";
         return Err(Failure::new(FailureKind::AccessDenied, message));
     }
-    if !Policies::passes_own_gate(catalog, tool, &context.caller.identity) {
-        return Err(surface.denial(position));
+    // The surface remembers its verdicts, but has them only where callers differ.
+    if !origin.skips_policies && endpoint.policies.positions() > 0 {
+        return surface.check(position);
     }
-    match origin.skips_policies {
+    match Policies::passes_own_gate(catalog, tool, &context.caller.identity) {
         true => Ok(()),
-        false => surface.check(position),
+        false => Err(surface.denial(position)),
     }
 }
 

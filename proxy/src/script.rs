@@ -4,6 +4,7 @@ mod facts;
 mod foreign;
 mod host;
 mod journal;
+mod preflight;
 mod record;
 mod reply;
 mod tree;
@@ -11,8 +12,9 @@ mod tree;
 use toolgate_sandbox::Failure;
 
 use crate::failure::FailureKind;
-pub use foreign::Foreign;
+use foreign::Foreign;
 pub use host::{Author, Host};
+pub use preflight::{Lacking, lacking_credential};
 pub use tree::{Budget, Tree};
 
 /// What a failed run means, where the script itself is not at fault.

@@ -7,7 +7,8 @@ import pytest
 from support import manifests
 from support.backend import Backend, Reply
 from support.client import WITH_SESSION, RpcError
-from support.custom import ANY_INPUT, SHOP, giving, handler, script, shop
+from support.custom import ANY_INPUT, SHOP, giving, script, shop
+from support.manifests import handler
 from support.streams import Stdio
 from support.waiting import eventually
 
@@ -53,7 +54,8 @@ def test_only_code_is_listed_whatever_the_plan_selects(toolgate, backend):
 
 
 def test_a_script_calls_only_what_it_declares(toolgate, backend):
-    code = """return [rs.callTool('delete_orders_id', {id: '1'}), rs.callTool('api:1', 'get_stock', {})]
+    code = """return [rs.callTool('delete_orders_id', {id: '1'}),
+        rs.callTool('api:1', 'get_stock', {})]
         .map(r => [r.error.code, r.error.message.includes('allow-list')])"""
     client = toolgate.serve_manifests(shop(backend.url, {"t": script(code, "get_stock")})).client()
     assert client.call("t").json() == [[-32602, True]] * 2

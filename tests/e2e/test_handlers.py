@@ -9,7 +9,8 @@ import pytest
 from support import official
 from support.backend import Reply
 from support.client import REVISIONS, STATELESS, WITH_SESSION, RpcError, ToolResult
-from support.custom import ANY_INPUT, giving, handler, shop
+from support.custom import ANY_INPUT, giving, shop
+from support.manifests import handler
 from support.paths import BINARY
 from support.streams import OpenRequest, Stdio
 from support.waiting import eventually
@@ -316,14 +317,16 @@ def test_resuming_after_a_question_repeats_no_call(server, shop_backend):
     assert "made" not in json.dumps(asked)
     again = ask(client, "confirms", earlier=asked, other=YES)
     assert list(again["inputRequests"]) == ["confirm"]
-    assert ask(client, "confirms", earlier=again, confirm=YES).json() == ["made-1", YES]
+    done = ask(client, "confirms", earlier=again, capabilities={}, confirm=YES)
+    assert done.json() == ["made-1", YES]
     assert sent(shop_backend) == ["POST /orders", "DELETE /orders/made-1"]
 
 
 def test_each_question_of_a_script_gets_an_answer_of_its_own(server, shop_backend):
     client = server.client()
     code = {
-        "code": "api.post_orders({t: Date.now()}); return [1, 2].map(n => api.confirms({n}).content[1].action)"
+        "code": "api.post_orders({t: Date.now()});"
+        "return [1, 2].map(n => api.confirms({n}).content[1].action)"
     }
     first = ask(client, "execute_code", code)
     second = ask(client, "execute_code", code, first, confirm=YES)

@@ -11,7 +11,6 @@ use crate::{
     Limits,
     call::{Called, ToolRequest},
     context::Context,
-    custom,
     failure::FailureKind,
     pipeline::Origin,
     script::{self, Author, Budget, Host, Tree},
@@ -71,8 +70,8 @@ pub async fn call(
                 .tools()
                 .filter_map(|tool| catalog.custom(tool)),
         );
-        if let Some(lacking) = Box::pin(custom::lacking_credential(context, true, &tools)).await {
-            return Ok(Called::Lacks(lacking));
+        if let Some(called) = Box::pin(script::lacking_credential(context, true, &tools)).await {
+            return Ok(called);
         }
     }
     let budget = Budget {

@@ -12,7 +12,7 @@ use http::{
     header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH},
 };
 use quick_cache::{Weighter, sync::Cache};
-use toolgate_catalog::{Artifacts, BackendAnswer, Credential, Proof};
+use toolgate_catalog::{Artifacts, BackendAnswer, Proof};
 use toolgate_outbound::{Client, Error};
 use url::Url;
 
@@ -21,7 +21,7 @@ use crate::{
     answer::Answer,
     context::Context,
     credentials::Credentials,
-    exposition::expanded,
+    exposition::{credentials, expanded},
     failure::{Failure, FailureKind},
 };
 
@@ -66,13 +66,8 @@ impl Remote {
         let named = named.map(|(name, credential)| (Some(name.clone()), Some(credential.clone())));
         let reader = |(name, credential)| {
             let credential = expanded(&credential)?;
-            // The client certificate is for the content's host alone.
-            let for_tokens = Credential {
-                cert_pem: credential.cert_pem.clone(),
-                ..Credential::default()
-            };
             let client = gateway.client(&credential)?;
-            let credentials = Credentials::new(credential, gateway.client(&for_tokens)?)?;
+            let credentials = credentials(gateway, credential)?;
             Ok((
                 name,
                 Reader {

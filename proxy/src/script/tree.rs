@@ -43,8 +43,8 @@ pub struct Tree<'a> {
 impl<'a> Tree<'a> {
     pub fn new(entry: &'a Context<'a>, request: &'a ToolRequest<'a>, budget: Budget) -> Self {
         let dialogue = &request.dialogue;
-        let may_ask =
-            entry.server.has_custom_code() && dialogue.capabilities() != Capabilities::default();
+        let may_ask = !dialogue.memory().is_null()
+            || entry.server.has_custom_code() && dialogue.capabilities() != Capabilities::default();
         Self {
             entry,
             request,

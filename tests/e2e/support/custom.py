@@ -3,7 +3,7 @@
 from typing import Any
 
 from . import manifests
-from .manifests import Document
+from .manifests import Document, handler
 
 ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
 ANY_BODY = {"requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}}
@@ -27,11 +27,6 @@ def declared(*tools: str) -> list[Document]:
     ]
 
 
-def handler(code: str, *tools: str, **fields: Any) -> Document:
-    """One that every caller may use, unless `fields` say otherwise."""
-    return {"access": True, "scopes": False, "handler": code, "tools": declared(*tools), **fields}
-
-
 def giving(expression: str, *tools: str, **fields: Any) -> Document:
     """A handler whose result is the JSON of one expression."""
     code = f"return {{content: [{{type: 'text', text: JSON.stringify({expression})}}]}}"
@@ -43,6 +38,7 @@ def script(code: str, *tools: str, **fields: Any) -> Document:
 
 
 def shop(backend: str, tools: Document, name: str = "api", **plan: Any) -> list[Document]:
-    spec = {"service": {"name": name}, "customTools": tools}
-    artifact = manifests.resource("CustomTools", f"{name}-tools", spec, plan.get("namespace"))
+    artifact = manifests.custom_tools(
+        tools, name=f"{name}-tools", service=name, namespace=plan.get("namespace")
+    )
     return [*manifests.exposed(SHOP, backend, name=name, **plan), artifact]
