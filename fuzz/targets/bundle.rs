@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| toolgate_checks::bundle(input));
+
+toolgate_checks::mutate_as_json!();
