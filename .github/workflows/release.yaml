@@ -49,7 +49,7 @@ jobs:
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
           docker run --rm "$IMAGE" crds | diff - crds/crds.yaml
           docker cp "$(docker create "$IMAGE"):/usr/local/bin/toolgate" toolgate
-          tar --create --gzip --file "$ARCHIVE" toolgate LICENSE
+          .github/archive.sh toolgate "$ARCHIVE"
       - name: Push the image
         env:
           TOKEN: ${{ github.token }}

@@ -1,23 +1,26 @@
 //! `toolgate serve`: Expositions from files, with no cluster.
 
+mod clients;
+
 use std::{
     collections::BTreeSet,
-    io::{self, Write},
+    io,
     net::Ipv4Addr,
-    path::PathBuf,
+    path::{self, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, bail};
 use tokio::net::TcpListener;
 use toolgate_catalog::Reach;
-use toolgate_crds::ToolExposureMode;
 use toolgate_proxy::{Access, CredentialStore, Exposition, Gateway, Listener, Settings};
 
 use crate::{
     admin::Readiness,
+    console,
     files::{Compiled, Configuration, Fault, Manifests},
-    server,
+    mode::Mode,
+    output, server,
 };
 
 const EXAMPLES: &str = "Examples:
@@ -25,7 +28,10 @@ const EXAMPLES: &str = "Examples:
   toolgate serve https://api.example.com/openapi.json --mode code --stdio
   toolgate serve https://api.example.com/graphql
   toolgate serve grpc://localhost:50051
-  toolgate serve -f manifests/";
+  toolgate serve -f manifests/ --console";
+
+/// More Expositions than this get their URLs printed, and no settings.
+const MOST_INTRODUCED: usize = 5;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -57,18 +63,13 @@ pub struct Args {
     /// Which Exposition --stdio serves, if there are several
     #[arg(long, requires = "stdio", value_name = "[NAMESPACE/]NAME")]
     exposition: Option<String>,
+    /// Run tools as the system: skip scopes and toolPolicies. Only with --stdio
+    #[arg(long, requires = "stdio")]
+    trusted: bool,
     #[command(flatten)]
     server: server::Args,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Mode {
-    /// One tool for each operation
-    Tools,
-    /// search_tools, get_api_types and execute_code
-    Code,
-    /// Both
-    Hybrid,
+    #[command(flatten)]
+    console: console::Beside,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
@@ -78,6 +79,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let settings = Settings {
         allow_loopback: true,
         short_path: true,
+        trusted: args.trusted,
         ..server.settings(reach)?
     };
     let store = server
@@ -90,8 +92,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         _ => server.admin.start().await?,
     };
 
+    let progress = output::progress("Reading descriptions");
     let mut configuration = Configuration::start(args.manifests()?).await;
     let first = configuration.compile(&gateway);
+    drop(progress);
     if first.served().next().is_none() && !first.faults.is_empty() {
         bail!(Fault::list(&first.faults));
     }
@@ -105,24 +109,32 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         if asks {
             serve_pages(&gateway).await?;
         }
+        let console = console::Link::default();
         let transport = toolgate_proxy::serve_stdio(gateway.clone(), id);
         tokio::select! {
             outcome = server::until_stopped(&gateway, &readiness, transport) => outcome,
-            never = follow(configuration, first, &gateway, |_| ()) => match never {},
+            never = follow(configuration, first, &gateway, console, |_, _| ()) => match never {},
         }
     } else {
         let listener = server.bind().await?;
         gateway.listens_at(&listener.url()?);
-        let announce = |exposition: &Exposition| {
+        let console = args.console.start(&gateway).await?;
+        let announce = |exposition: &Exposition, is_among_few: bool| {
             let path = match args.description {
                 Some(_) => "/mcp".to_owned(),
                 None => gateway.path_of(exposition),
             };
-            writeln!(io::stdout(), "{}", gateway.public_url().of(&path)).ok();
+            let url = gateway.public_url().of(&path).to_string();
+            if is_among_few && !crate::telemetry::logs_are_json() {
+                let (at, needs_key) = (&exposition.address, exposition.asks_for_key());
+                let stdio = args.on_stdio(&at.label()).unwrap_or_default();
+                output::remark(clients::settings(&at.name, &url, needs_key, &stdio));
+            }
+            output::print(&url).ok();
         };
         tokio::select! {
             outcome = server::serve(gateway.clone(), listener, readiness) => outcome,
-            never = follow(configuration, first, &gateway, announce) => match never {},
+            never = follow(configuration, first, &gateway, console, announce) => match never {},
         }
     }
 }
@@ -132,12 +144,36 @@ impl Args {
         let Some(description) = &self.description else {
             return Manifests::read(&self.files);
         };
-        let mode = match self.mode {
-            Mode::Tools => ToolExposureMode::Tools,
-            Mode::Code => ToolExposureMode::Code,
-            Mode::Hybrid => ToolExposureMode::Hybrid,
+        let (backend, mode) = (self.backend.as_deref(), self.mode.into());
+        Manifests::generate(description, &self.proto_path, backend, mode)
+    }
+
+    /// The command that serves one Exposition on standard input, from any folder. There is none if
+    /// it would hold a URL with a credential in it.
+    fn on_stdio(&self, exposition: &str) -> Option<Vec<String>> {
+        let absolute = |path: &path::Path| path::absolute(path).ok()?.to_str().map(String::from);
+        let place = |text: &str| match text.contains("://") {
+            true => (!text.contains(['@', '?'])).then(|| text.to_owned()),
+            false => absolute(text.as_ref()),
         };
-        Manifests::generate(description, &self.proto_path, self.backend.as_deref(), mode)
+        let program = absolute(&std::env::current_exe().ok()?)?;
+        let mut words = vec![program, "serve".into(), "--stdio".into()];
+        for file in &self.files {
+            words.extend(["-f".into(), absolute(file)?]);
+        }
+        for folder in &self.proto_path {
+            words.extend(["-I".into(), place(folder)?]);
+        }
+        if let Some(backend) = &self.backend {
+            words.extend(["--backend".into(), place(backend)?]);
+        }
+        match &self.description {
+            Some(description) => {
+                words.extend(["--mode".into(), self.mode.name(), place(description)?])
+            }
+            None => words.extend(["--exposition".into(), exposition.into()]),
+        }
+        Some(words)
     }
 }
 
@@ -162,7 +198,8 @@ async fn follow(
     mut configuration: Configuration,
     mut current: Compiled,
     gateway: &Gateway,
-    announce: impl Fn(&Exposition),
+    mut console: console::Link,
+    announce: impl Fn(&Exposition, bool),
 ) -> std::convert::Infallible {
     let mut before = Compiled::default();
     loop {
@@ -181,7 +218,7 @@ async fn follow(
             let (name, tools) = (exposition.address.label(), exposition.tool_count());
             tracing::info!(tools, "serving {name}");
             if !known.contains(&exposition.address.id) {
-                announce(exposition);
+                announce(exposition, current.expositions.len() <= MOST_INTRODUCED);
             }
         }
         if current.expositions.is_empty() {
@@ -189,7 +226,7 @@ async fn follow(
         }
         drop(unchanged);
         before = current;
-        configuration.changed().await;
+        console.changed(&mut configuration, &before).await;
         current = configuration.compile(gateway);
         gateway.swap(current.expositions.clone());
     }

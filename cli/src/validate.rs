@@ -1,21 +1,29 @@
 //! `toolgate validate`: everything that `serve -f` does before it listens.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 
 use anyhow::ensure;
+use serde_json::json;
 use toolgate_catalog::Reach;
 use toolgate_proxy::{CredentialStore, Gateway};
 
-use crate::files::{Configuration, Fault, Manifests};
+use crate::{
+    files::{Configuration, Fault, Manifests},
+    output,
+};
+
+const EXAMPLES: &str = "Examples:
+  toolgate validate -f .
+  toolgate validate -f base/ production/plan.yaml -o json";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Files or folders of manifests
     #[arg(short = 'f', long = "filename", required = true, num_args = 1.., value_name = "PATH")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    output: output::Args,
     #[command(flatten)]
     limits: crate::limits::Args,
 }
@@ -30,17 +38,28 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         !manifests.is_empty(),
         "the files hold no reshapr.io/v1alpha1 resources"
     );
+    let progress = output::progress("Reading descriptions");
     let compiled = Configuration::start(manifests).await.compile(&gateway);
+    drop(progress);
     for warning in &compiled.warnings {
-        eprintln!("warning: {warning}");
+        output::remark(format_args!("warning: {warning}"));
     }
     ensure!(compiled.faults.is_empty(), Fault::list(&compiled.faults));
     gateway.swap(compiled.expositions.clone());
+    let (mut expositions, mut text) = (Vec::new(), String::new());
     for exposition in compiled.served() {
-        let (name, tools) = (exposition.address.label(), exposition.tool_count());
+        let (at, tools) = (&exposition.address, exposition.tool_count());
         let path = gateway.path_of(exposition);
-        let plural = if tools == 1 { "" } else { "s" };
-        writeln!(io::stdout(), "{name}: {tools} tool{plural} at {path}")?;
+        text += &format!(
+            "{}: {} at {path}\n",
+            at.label(),
+            output::count(tools, "tool")
+        );
+        expositions.push(
+            json!({"namespace": at.namespace, "name": at.name, "tools": tools, "path": path}),
+        );
     }
-    Ok(())
+    let warnings = Vec::from_iter(compiled.warnings.iter().map(Fault::to_string));
+    let data = json!({"expositions": expositions, "warnings": warnings});
+    args.output.print(&data, || text)
 }

@@ -1,0 +1,112 @@
+//! Manifests as Git holds them: compiled into tools, without the credentials that serving needs.
+
+use std::{collections::HashMap, sync::Arc};
+
+use anyhow::bail;
+use toolgate_catalog::{
+    Api, Bundle, Descriptions, Endpoint, Namespace, Problem, Reach, Resolver, Settled,
+};
+use toolgate_crds::{ArtifactSpec, ConfigurationPlan};
+
+use crate::files::{Configuration, Fault, Manifests};
+
+pub struct Project {
+    pub manifests: Manifests,
+    /// By namespace.
+    descriptions: HashMap<String, Descriptions>,
+    /// By digest.
+    apis: HashMap<String, Arc<Api>>,
+}
+
+impl Project {
+    /// Reads the description of every Service.
+    pub async fn load(mut manifests: Manifests) -> anyhow::Result<Self> {
+        for namespace in manifests.resources.namespaces.values_mut() {
+            for artifact in namespace.artifacts.values_mut() {
+                forget_secrets(&mut Arc::make_mut(artifact).spec);
+            }
+        }
+        let configuration = Configuration::start(manifests).await;
+        let manifests = &configuration.manifests;
+        let (mut descriptions, mut apis) = (HashMap::<_, Descriptions>::new(), HashMap::new());
+        for (at, namespace) in &manifests.resources.namespaces {
+            let described = descriptions.entry(at.clone()).or_default();
+            let resolver = Resolver::new(namespace);
+            for (name, service) in &namespace.services {
+                let source = resolver
+                    .source(service)
+                    .map_err(|p| located(manifests, p))?;
+                let reading = configuration.reading(at, name);
+                let Some((description, api)) = reading.good else {
+                    let cause = reading.failure.unwrap_or_default();
+                    bail!(manifests.fault("Service", at, name, source.field(), cause));
+                };
+                apis.insert(description.digest.clone(), api);
+                described.insert(name.clone(), description);
+            }
+        }
+        Ok(Self {
+            manifests: configuration.manifests,
+            descriptions,
+            apis,
+        })
+    }
+
+    pub fn namespaces(&self) -> impl Iterator<Item = (&Namespace, &String, &Descriptions)> {
+        let all = self.manifests.resources.namespaces.iter();
+        all.map(|(name, namespace)| (namespace, name, &self.descriptions[name]))
+    }
+
+    /// The bundle's plan lacks the fields that refer to credentials.
+    pub fn compile(
+        &self,
+        resolver: &Resolver,
+        plan: &ConfigurationPlan,
+        descriptions: &Descriptions,
+    ) -> anyhow::Result<Settled<Endpoint>> {
+        let mut plan = plan.clone();
+        let spec = &mut plan.spec;
+        (
+            spec.api_key,
+            spec.api_key_secret_ref,
+            spec.backend_secret_ref,
+        ) = (false, None, None);
+        (spec.oauth2_configuration.iter_mut()).for_each(|oauth| oauth.secret_ref = None);
+        (spec.workload.iter_mut()).for_each(|workload| workload.secret_ref = None);
+        let draft = resolver.plan(&plan, descriptions);
+        let draft = draft.map_err(|problem| self.error(problem))?.after(None);
+        let api = &self.apis[&draft.bundle.description];
+        let compile = |bundle: &Bundle| Ok(Endpoint::compile(bundle, api.clone(), Reach::Local)?);
+        Ok(draft.settle(None, compile))
+    }
+
+    pub fn error(&self, problem: Problem) -> anyhow::Error {
+        located(&self.manifests, problem)
+    }
+}
+
+fn located(manifests: &Manifests, problem: Problem) -> anyhow::Error {
+    let (kind, field) = (problem.kind, &problem.field);
+    let fault: Fault = manifests.fault(
+        kind,
+        &problem.namespace,
+        &problem.name,
+        field,
+        problem.message,
+    );
+    anyhow::Error::msg(fault)
+}
+
+fn forget_secrets(spec: &mut ArtifactSpec) {
+    let secrets = (spec
+        .resources
+        .values_mut()
+        .map(|entry| &mut entry.remote_secret))
+    .chain((spec.resource_templates.values_mut()).map(|entry| &mut entry.remote_secret))
+    .chain(
+        spec.skills
+            .values_mut()
+            .map(|entry| &mut entry.remote_secret),
+    );
+    secrets.for_each(|secret| *secret = None);
+}

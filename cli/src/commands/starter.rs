@@ -1,0 +1,132 @@
+//! The resources that `init`, `plan create` and `expose` start users off with.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use serde::Serialize;
+use serde_json::{Value, json};
+use toolgate_catalog::{Api, Endpoint, Format, Source};
+use toolgate_crds::{API_VERSION, ConfigurationPlanSpec, ServiceSpec};
+use toolgate_sources::{Place, Reader};
+use url::Url;
+
+use crate::{exit::Exit, output, text_file};
+
+/// A Kubernetes object may have 1.5 MiB, with its escapes and status.
+const MAX_INLINE_BYTES: usize = 900 << 10;
+/// It leaves room for the suffixes of the names that are made from it.
+const MAX_NAME_BYTES: usize = 40;
+
+/// A description that has been read and compiled.
+pub struct Described {
+    /// Its `url` is as the user gave it, which may be a path.
+    pub service: ServiceSpec,
+    pub api: Api,
+    files: Vec<PathBuf>,
+}
+
+impl Described {
+    pub fn service(place: &str, proto_paths: &[String]) -> anyhow::Result<ServiceSpec> {
+        if Url::parse(place).is_ok_and(|url| !url.username().is_empty() || url.password().is_some())
+        {
+            bail!(Exit::Usage.because(
+                "a manifest must not hold the credentials in this URL; download the description, \
+                 or write a Service with secretRef"
+            ));
+        }
+        Ok(ServiceSpec {
+            url: Some(place.to_owned()),
+            proto_paths: proto_paths.to_vec(),
+            ..ServiceSpec::default()
+        })
+    }
+
+    pub async fn read(place: &str, proto_paths: &[String]) -> anyhow::Result<Self> {
+        let service = Self::service(place, proto_paths)?;
+        let source = Source::Url {
+            url: place.into(),
+            credential: None,
+            interval: service.parsed_interval().unwrap_or_default(),
+            proto_paths: proto_paths.iter().map(Into::into).collect(),
+            scalars: Default::default(),
+        };
+        let _progress = output::progress("Reading the description");
+        let mut reader = Reader::new(Place::Files(".".into()));
+        let api = Api::compile(&reader.read(&source).await?)?;
+        let files = reader.files().to_vec();
+        Ok(Self {
+            service,
+            api,
+            files,
+        })
+    }
+
+    pub fn is_file(&self) -> bool {
+        !self.files.is_empty()
+    }
+
+    /// Puts the text of a file in place of its path, which means nothing to a cluster.
+    pub fn embed(&mut self) -> anyhow::Result<()> {
+        let otherwise = "give its URL, or write a Service with configMapRef";
+        let text = match &self.files[..] {
+            [] => return Ok(()),
+            [only] => text_file::read(only).context(otherwise)?,
+            _ => bail!("the description is in several files; {otherwise}"),
+        };
+        ensure!(
+            text.len() <= MAX_INLINE_BYTES,
+            "the description is too large for a resource; {otherwise}"
+        );
+        self.service = ServiceSpec {
+            inline: Some(text),
+            ..ServiceSpec::default()
+        };
+        Ok(())
+    }
+
+    /// The server that the description names.
+    pub fn backend(&self, flag: &str) -> anyhow::Result<String> {
+        let message = format!("the description names no server to call; give one with {flag} URL");
+        Ok((self.api.server.clone()).ok_or(Exit::Usage.because(message))?)
+    }
+
+    /// A resource's name, from the API's title.
+    pub fn name(&self) -> String {
+        let title = self.api.title.to_lowercase();
+        let words = title.split(|c: char| !c.is_ascii_alphanumeric());
+        let mut name = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
+        name.truncate(MAX_NAME_BYTES);
+        match (name.trim_end_matches('-'), self.api.format) {
+            ("", Format::GraphQl) => "graphql".into(),
+            ("", _) => "api".into(),
+            (name, _) => name.into(),
+        }
+    }
+}
+
+pub fn check_plan(plan: &ConfigurationPlanSpec) -> anyhow::Result<()> {
+    Endpoint::check(plan).map_err(|error| {
+        let field = error.field.trim_start_matches("spec.");
+        anyhow!(Exit::Usage.because(format!("{field}: {}", error.cause)))
+    })
+}
+
+pub fn resource(kind: &str, name: &str, namespace: Option<&str>, spec: &impl Serialize) -> Value {
+    let mut metadata = json!({"name": name});
+    if let Some(namespace) = namespace {
+        metadata["namespace"] = namespace.into();
+    }
+    json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+/// A name as Kubernetes takes it, for clap.
+pub fn resource_name(text: &str) -> Result<String, &'static str> {
+    let is_label = |label: &str| {
+        let inner = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-');
+        !label.is_empty() && label.chars().all(inner) && label.trim_matches('-') == label
+    };
+    match text.len() <= 253 && text.split('.').all(is_label) {
+        true => Ok(text.to_owned()),
+        false => Err("use lower-case letters and digits, with hyphens or dots between them"),
+    }
+}
