@@ -14,8 +14,9 @@ use anyhow::Context;
 use http::{Response, StatusCode, header::CONTENT_TYPE};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use prometheus::TextEncoder;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Mutex, task::spawn_blocking};
+
+use crate::telemetry;
 
 const USUAL_PORT: u16 = 9777;
 
@@ -65,10 +66,8 @@ async fn serve(listener: TcpListener, readiness: Readiness) {
         };
         let readiness = readiness.clone();
         let service = service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(answer(
-                request.uri().path(),
-                &readiness,
-            )))
+            let readiness = readiness.clone();
+            async move { Ok::<_, Infallible>(answer(request.uri().path(), &readiness).await) }
         });
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new());
@@ -76,12 +75,12 @@ async fn serve(listener: TcpListener, readiness: Readiness) {
     }
 }
 
-fn answer(path: &str, readiness: &Readiness) -> Response<String> {
+async fn answer(path: &str, readiness: &Readiness) -> Response<String> {
     let (status, text) = match path {
         "/healthz" => (StatusCode::OK, "ok\n".into()),
         "/readyz" if readiness.0.load(Ordering::Relaxed) => (StatusCode::OK, "ok\n".into()),
         "/readyz" => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into()),
-        "/metrics" => match TextEncoder::new().encode_to_string(&prometheus::gather()) {
+        "/metrics" => match metrics().await {
             Ok(text) => (StatusCode::OK, text),
             Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
         },
@@ -95,4 +94,16 @@ fn answer(path: &str, readiness: &Readiness) -> Response<String> {
         .header(CONTENT_TYPE, prometheus::TEXT_FORMAT)
         .body(text)
         .expect("the status and the header are valid")
+}
+
+/// With many Expositions the page is long, so it is made off the threads that serve requests, and
+/// one at a time.
+async fn metrics() -> anyhow::Result<String> {
+    static TURN: Mutex<()> = Mutex::const_new(());
+    let turn = TURN.lock().await;
+    let page = spawn_blocking(move || {
+        let _turn = turn;
+        telemetry::metrics_page()
+    });
+    Ok(page.await??)
 }

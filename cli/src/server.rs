@@ -18,6 +18,7 @@ use url::Url;
 use crate::{
     admin::{self, Readiness},
     certificate,
+    telemetry::Traces,
 };
 
 #[derive(clap::Args)]
@@ -155,18 +156,25 @@ pub async fn until_stopped(
 ) -> anyhow::Result<()> {
     let mut stop = StopSignals::new()?;
     crate::memory::keep_for_reuse();
+    let traces = Traces::start();
     let mut serving = tokio::spawn(transport);
     readiness.set(true);
+    let outcome = tokio::select! {
+        outcome = &mut serving => outcome,
+        () = stop.next() => {
+            readiness.set(false);
+            gateway.drain();
+            tokio::select! {
+                outcome = serving => outcome,
+                () = stop.next() => return Ok(()),
+            }
+        }
+    };
     tokio::select! {
-        outcome = &mut serving => return Ok(outcome??),
+        () = traces.flush() => {}
         () = stop.next() => {}
     }
-    readiness.set(false);
-    gateway.drain();
-    tokio::select! {
-        outcome = serving => Ok(outcome??),
-        () = stop.next() => Ok(()),
-    }
+    Ok(outcome??)
 }
 
 /// SIGTERM and SIGINT.

@@ -8,14 +8,16 @@ use std::{
 };
 
 use aws_lc_rs::digest::{SHA256, digest};
+use opentelemetry::TraceId;
 use serde_json::{Value, json};
 
 use crate::{
     auth::Denial,
     code_mode,
     context::Context,
-    dispatch::{Report, Verdict},
+    dispatch::Verdict,
     failure::FailureKind,
+    observe::{Parent, Report},
 };
 
 const MAX_NAME_CHARS: usize = 256;
@@ -43,32 +45,41 @@ pub fn request(report: &Report) {
         record["mcp.code.hash"] = hex::encode(&hash.as_ref()[..6]).into();
         record["mcp.code"] = clipped(&code, context.server.limits.code_chars).into();
     }
-    write(context, &request.method, reason, record);
+    let trace = report.span.trace_id();
+    write(context, trace, &request.method, reason, record);
 }
 
 /// A request that was not let in.
 pub fn denial(context: &Context, denial: Denial) {
     let record = json!({"http.response.status_code": denial.status().as_u16()});
-    write(context, "authentication", Some(denial.reason()), record);
+    write(
+        context,
+        None,
+        "authentication",
+        Some(denial.reason()),
+        record,
+    );
 }
 
 /// A request that was let in, but whose message could not be read.
 pub fn unread(context: &Context, kind: FailureKind) {
-    write(context, "message", Some(kind.code()), json!({}));
+    write(context, None, "message", Some(kind.code()), json!({}));
 }
 
 /// A call that a script made. It is written when dropped, so that one cut short is not missed.
 pub struct InnerCall<'a> {
     context: &'a Context<'a>,
+    trace: Option<TraceId>,
     tool: String,
     started: Instant,
     pub failure: Option<FailureKind>,
 }
 
 impl<'a> InnerCall<'a> {
-    pub fn start(context: &'a Context<'a>, tool: &str) -> Option<Self> {
+    pub fn start(context: &'a Context<'a>, parent: Parent, tool: &str) -> Option<Self> {
         context.server.audit.then(|| Self {
             context,
+            trace: parent.span.trace_id(),
             tool: clipped(tool, MAX_NAME_CHARS),
             started: Instant::now(),
             failure: Some(FailureKind::Cancelled),
@@ -84,6 +95,7 @@ impl Drop for InnerCall<'_> {
         });
         write(
             self.context,
+            self.trace,
             "script/call",
             self.failure.map(FailureKind::code),
             record,
@@ -101,16 +113,23 @@ fn script(report: &Report) -> Option<String> {
     arguments["code"].as_str().map(str::to_owned)
 }
 
-fn trace_id<'a>(context: &Context<'a>) -> Option<&'a str> {
+/// For a request without a span.
+fn trace_of_headers(context: &Context) -> Option<TraceId> {
     let parent = context.headers()?.get("traceparent")?.to_str().ok()?;
-    parent.split('-').nth(1).filter(|id| id.len() == 32)
+    TraceId::from_hex(parent.split('-').nth(1).filter(|id| id.len() == 32)?).ok()
 }
 
 fn clipped(text: &str, chars: usize) -> String {
     text.chars().take(chars).collect()
 }
 
-fn write(context: &Context, action: &str, failure: Option<&str>, details: Value) {
+fn write(
+    context: &Context,
+    trace: Option<TraceId>,
+    action: &str,
+    failure: Option<&str>,
+    details: Value,
+) {
     let server = context.server;
     if !server.audit {
         return;
@@ -123,7 +142,7 @@ fn write(context: &Context, action: &str, failure: Option<&str>, details: Value)
         "event.outcome": if failure.is_some() { "failure" } else { "success" },
         "event.reason": failure,
         "correlation.id": context.correlation_id(),
-        "trace.id": trace_id(context),
+        "trace.id": trace.or_else(|| trace_of_headers(context)).map(|id| id.to_string()),
         "exposition": server.label,
         "organization.id": server.organization,
         "service.id": server.service.id,

@@ -7,12 +7,16 @@ use http::{
     HeaderMap, HeaderName, HeaderValue, Request, Response, Uri,
     header::{COOKIE, FORWARDED},
 };
-use toolgate_catalog::{BackendRequest, Proof, Transport};
+use tokio::time::Instant;
+use toolgate_catalog::{BackendRequest, Proof, Transport, grpc_status};
 use toolgate_outbound::{Client, Error, GrpcLimits};
 
 use crate::{
     context::Context,
     failure::{Failure, FailureKind},
+    metrics::Limit,
+    observe::Parent,
+    trace::Span,
 };
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -25,17 +29,21 @@ pub struct Backend {
 /// Only a `read_only` call is ever sent twice, and only if its connection closed without an answer.
 pub async fn send(
     context: &Context<'_>,
+    parent: Parent<'_>,
     request: BackendRequest,
     proof: Option<&Proof>,
     read_only: bool,
 ) -> Result<Response<Bytes>, Failure> {
     let server = context.server;
     let (backend, limit) = (&server.backend, server.limits.response_bytes);
-    let (transport, deadline) = (
-        request.transport,
-        tokio::time::Instant::now() + backend.timeout,
+    let (transport, started) = (request.transport, Instant::now());
+    let (deadline, is_grpc) = (
+        started + backend.timeout,
+        matches!(transport, Transport::Grpc { .. }),
     );
-    let request = complete(context, request, proof)?;
+    let span = (parent.span).backend_request(&server.endpoint.backend, &request);
+    let request = complete(context, &span, request, proof)
+        .inspect_err(|failure| span.fail(failure.kind.code()))?;
     let spare = (read_only && request.method().is_safe()).then(|| request.clone());
     let exchange = async {
         if let Transport::Grpc { max_messages } = transport {
@@ -55,7 +63,7 @@ pub async fn send(
         true => "",
         false => ". The backend may have acted on it: check before you repeat it",
     };
-    match tokio::time::timeout_at(deadline, exchange).await {
+    let outcome = match tokio::time::timeout_at(deadline, exchange).await {
         Ok(Ok(response)) => Ok(response),
         Ok(Err(error)) => {
             context.warn(&format!("a backend call failed: {error}"));
@@ -66,7 +74,35 @@ pub async fn send(
             let message = format!("Gateway Timeout: the call timed out after {ms} ms{caution}");
             Err(Failure::new(FailureKind::Timeout, message))
         }
-    }
+    };
+    let status = record(context, &span, &outcome, is_grpc);
+    server.meters.backend(status, started.elapsed());
+    outcome
+}
+
+/// Gives the HTTP status, or the one that a gRPC status stands for.
+fn record(
+    context: &Context,
+    span: &Span,
+    outcome: &Result<Response<Bytes>, Failure>,
+    is_grpc: bool,
+) -> Option<u16> {
+    let response = match outcome {
+        Ok(response) => response,
+        Err(failure) => {
+            match failure.kind {
+                FailureKind::Timeout => context.server.meters.hit(Limit::BackendTime),
+                FailureKind::OutputTooLarge => context.server.meters.hit(Limit::ResponseSize),
+                _ => {}
+            }
+            span.fail(failure.kind.code());
+            return None;
+        }
+    };
+    let grpc = is_grpc.then(|| grpc_status(response.headers())).flatten();
+    let status = grpc.map_or(response.status().as_u16(), |(_, status)| status);
+    span.backend_answered(status, grpc.map(|(name, _)| name));
+    Some(status)
 }
 
 /// What the network or a certificate said stays in the log.
@@ -97,6 +133,7 @@ fn explain(error: &Error, caution: &str) -> Failure {
 /// Adds the base URL and the headers that do not come from arguments, which cannot override them.
 fn complete(
     context: &Context,
+    span: &Span,
     request: BackendRequest,
     proof: Option<&Proof>,
 ) -> Result<Request<Bytes>, Failure> {
@@ -125,6 +162,7 @@ fn complete(
             name_caller(&mut headers, caller.address);
         }
     }
+    span.inject(rules, &mut headers);
     // Anything but a slash after the base URL could name another host, and take the credential there.
     let path = request.path_and_query;
     let slash = if path.is_empty() || path.starts_with(['/', '?']) {

@@ -1,24 +1,38 @@
-//! Prometheus metrics. Labels come from closed sets, or name an Exposition that is served.
+//! Prometheus metrics. Labels come from closed sets, or name an Exposition that is served or one of
+//! its tools.
+//!
+//! An Exposition counts in plain integers, and its series are made from those when it is scraped.
+//! So a call looks up no labels, and series cannot outlive their Exposition.
+
+mod families;
 
 use std::{
-    sync::{Arc, LazyLock},
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak},
     time::{Duration, SystemTime},
 };
 
-use prometheus::{
-    Gauge, HistogramVec, IntCounterVec, IntGaugeVec, register_gauge, register_histogram_vec,
-    register_int_counter_vec, register_int_gauge_vec,
-};
+pub use families::metric_families;
 
 use crate::{Exposition, dispatch::Verdict, failure::FailureKind};
 
-const METHODS: [&str; 7] = [
+/// The last stands for every method that is not listed.
+const METHODS: [&str; 16] = [
     "tools/call",
     "tools/list",
     "initialize",
     "server/discover",
     "subscriptions/listen",
     "ping",
+    "prompts/list",
+    "prompts/get",
+    "resources/list",
+    "resources/templates/list",
+    "resources/read",
+    "resources/subscribe",
+    "resources/unsubscribe",
+    "completion/complete",
+    "logging/setLevel",
     "other",
 ];
 const VERDICTS: [&str; 5] = [
@@ -28,137 +42,222 @@ const VERDICTS: [&str; 5] = [
     "refused",
     "cancelled",
 ];
+/// The last is for a request that got no answer.
+const STATUSES: [&str; 5] = ["2xx", "3xx", "4xx", "5xx", "none"];
+/// In the order of [`Limit`].
+const LIMITS: [&str; 13] = [
+    "request_rate",
+    "request_size",
+    "concurrent_calls",
+    "concurrent_scripts",
+    "streams",
+    "tool_calls",
+    "code_size",
+    "script_time",
+    "script_memory",
+    "script_stack",
+    "result_size",
+    "response_size",
+    "backend_time",
+];
+const SECONDS: [f64; 12] = [
+    0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0,
+];
+const PAGES: [f64; 12] = [
+    24.0, 32.0, 48.0, 64.0, 96.0, 128.0, 192.0, 256.0, 512.0, 1024.0, 2048.0, 4096.0,
+];
 
-struct Metrics {
-    requests: IntCounterVec,
-    rejections: IntCounterVec,
-    tool_calls: IntCounterVec,
-    backend_seconds: HistogramVec,
-    script_runs: IntCounterVec,
-    expositions: IntGaugeVec,
-    swapped_at: Gauge,
+/// What refused a request, or cut it short.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    RequestRate,
+    RequestSize,
+    ConcurrentCalls,
+    ConcurrentScripts,
+    Streams,
+    ToolCalls,
+    CodeSize,
+    ScriptTime,
+    ScriptMemory,
+    ScriptStack,
+    ResultSize,
+    ResponseSize,
+    BackendTime,
 }
 
-static METRICS: LazyLock<Metrics> =
-    LazyLock::new(|| register().expect("metrics have valid, distinct names"));
+/// A method that the proxy knows, or any other.
+#[derive(Clone, Copy)]
+pub struct Method(usize);
 
-fn register() -> prometheus::Result<Metrics> {
-    Ok(Metrics {
-        requests: register_int_counter_vec!(
-            "toolgate_requests_total",
-            "MCP requests.",
-            &["exposition", "method", "outcome"]
-        )?,
-        rejections: register_int_counter_vec!(
-            "toolgate_http_rejections_total",
-            "HTTP requests refused before their message was read.",
-            &["status"]
-        )?,
-        tool_calls: register_int_counter_vec!(
-            "toolgate_tool_calls_total",
-            "Calls of API operations, direct and from scripts.",
-            &["exposition", "outcome"]
-        )?,
-        backend_seconds: register_histogram_vec!(
-            "toolgate_backend_duration_seconds",
-            "How long backends took.",
-            &["exposition"]
-        )?,
-        script_runs: register_int_counter_vec!(
-            "toolgate_script_runs_total",
-            "Scripts, by how they ended.",
-            &["outcome"]
-        )?,
-        expositions: register_int_gauge_vec!(
-            "toolgate_expositions",
-            "Expositions that this proxy knows.",
-            &["state"]
-        )?,
-        swapped_at: register_gauge!(
-            "toolgate_configuration_timestamp_seconds",
-            "When the configuration was last swapped."
-        )?,
-    })
+impl Method {
+    pub fn of(name: &str) -> Self {
+        let position = METHODS.iter().position(|known| *known == name);
+        Self(position.unwrap_or(METHODS.len() - 1))
+    }
+
+    pub fn known(self) -> Option<&'static str> {
+        METHODS[..METHODS.len() - 1].get(self.0).copied()
+    }
+
+    pub fn is_tool_call(self) -> bool {
+        self.0 == 0
+    }
 }
 
-pub fn request(exposition: &str, method: &str, verdict: Verdict) {
-    let method = if METHODS.contains(&method) {
-        method
-    } else {
-        "other"
-    };
-    let outcome = match verdict {
-        Verdict::Success => "success",
-        Verdict::InputRequired => "input_required",
-        Verdict::Failed(FailureKind::Cancelled) => "cancelled",
-        Verdict::Failed(_) => "tool_error",
-        Verdict::Refused(..) => "refused",
-    };
-    METRICS
-        .requests
-        .with_label_values(&[exposition, method, outcome])
-        .inc();
+#[derive(Clone, Default)]
+struct Histogram {
+    /// For each bound, and then for all that is greater.
+    counts: [u64; 13],
+    sum: f64,
+}
+
+impl Histogram {
+    fn observe(&mut self, bounds: &[f64; 12], value: f64) {
+        self.counts[bounds.partition_point(|bound| *bound < value)] += 1;
+        self.sum += value;
+    }
+}
+
+#[derive(Clone, Default)]
+struct ToolUse {
+    successes: u64,
+    failures: u64,
+    seconds: f64,
+}
+
+#[derive(Clone, Default)]
+struct Counts {
+    requests: [[u64; VERDICTS.len()]; METHODS.len()],
+    call_seconds: Histogram,
+    denials: BTreeMap<&'static str, u64>,
+    successful_calls: u64,
+    failed_calls: BTreeMap<&'static str, u64>,
+    tools: BTreeMap<String, ToolUse>,
+    backend_requests: [u64; STATUSES.len()],
+    backend_seconds: Histogram,
+    script_runs: BTreeMap<&'static str, u64>,
+    script_seconds: Histogram,
+    script_pages: Histogram,
+    limit_hits: [u64; LIMITS.len()],
+    result_bytes: u64,
+    kept_bytes: u64,
+}
+
+impl Counts {
+    fn use_tool(&mut self, name: &str, succeeded: bool, time: Duration) {
+        let tool = match self.tools.get_mut(name) {
+            Some(tool) => tool,
+            None => self.tools.entry(name.to_owned()).or_default(),
+        };
+        tool.successes += u64::from(succeeded);
+        tool.failures += u64::from(!succeeded);
+        tool.seconds += time.as_secs_f64();
+    }
+}
+
+/// The counts of one Exposition, which carry on when its configuration changes.
+pub struct Meters {
+    counts: Arc<Mutex<Counts>>,
+    built: SystemTime,
+}
+
+#[derive(Default)]
+struct Proxy {
+    counts: HashMap<String, Weak<Mutex<Counts>>>,
+    expositions: Vec<Arc<Exposition>>,
+    swapped: Option<SystemTime>,
+}
+
+static PROXY: LazyLock<Mutex<Proxy>> = LazyLock::new(Mutex::default);
+static REJECTIONS: Mutex<BTreeMap<u16, u64>> = Mutex::new(BTreeMap::new());
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Meters {
+    pub fn of(exposition: &str) -> Self {
+        let mut proxy = lock(&PROXY);
+        let shared = proxy.counts.entry(exposition.to_owned()).or_default();
+        let counts = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&counts);
+        let built = SystemTime::now();
+        Self { counts, built }
+    }
+
+    pub fn hit(&self, limit: Limit) {
+        lock(&self.counts).limit_hits[limit as usize] += 1;
+    }
+
+    pub fn denial(&self, reason: &'static str) {
+        *lock(&self.counts).denials.entry(reason).or_default() += 1;
+    }
+
+    /// `read` bytes came from backends, and `sent` went to the client.
+    pub fn request(&self, method: Method, verdict: Verdict, time: Duration, read: u64, sent: u64) {
+        let outcome = match verdict {
+            Verdict::Success => 0,
+            Verdict::InputRequired => 1,
+            Verdict::Failed(FailureKind::Cancelled) => 4,
+            Verdict::Failed(_) => 2,
+            Verdict::Refused(..) => 3,
+        };
+        let mut counts = lock(&self.counts);
+        counts.requests[method.0][outcome] += 1;
+        if method.is_tool_call() {
+            counts.call_seconds.observe(&SECONDS, time.as_secs_f64());
+            counts.result_bytes += sent;
+            // What a failed call read was of no use to the model, so nothing was saved.
+            if verdict == Verdict::Success {
+                counts.kept_bytes += read.saturating_sub(sent);
+            }
+        }
+    }
+
+    pub fn code_mode_call(&self, tool: &str, succeeded: bool, time: Duration) {
+        lock(&self.counts).use_tool(tool, succeeded, time);
+    }
+
+    pub fn tool_call(&self, tool: &str, failure: Option<FailureKind>, time: Duration) {
+        let mut counts = lock(&self.counts);
+        match failure {
+            None => counts.successful_calls += 1,
+            Some(kind) => *counts.failed_calls.entry(kind.code()).or_default() += 1,
+        }
+        counts.use_tool(tool, failure.is_none(), time);
+    }
+
+    pub fn backend(&self, status: Option<u16>, time: Duration) {
+        let class = status.map_or(4, |status| usize::from(status / 100).clamp(2, 5) - 2);
+        let mut counts = lock(&self.counts);
+        counts.backend_requests[class] += 1;
+        counts.backend_seconds.observe(&SECONDS, time.as_secs_f64());
+    }
+
+    /// A script that never started has no pages.
+    pub fn script(&self, outcome: &'static str, time: Duration, peak_pages: u32) {
+        let mut counts = lock(&self.counts);
+        *counts.script_runs.entry(outcome).or_default() += 1;
+        if peak_pages > 0 {
+            counts.script_seconds.observe(&SECONDS, time.as_secs_f64());
+            counts.script_pages.observe(&PAGES, peak_pages.into());
+        }
+    }
 }
 
 pub fn rejection(status: http::StatusCode) {
-    METRICS
-        .rejections
-        .with_label_values(&[status.as_str()])
-        .inc();
-}
-
-pub fn tool_call(exposition: &str, failure: Option<FailureKind>) {
-    let outcome = failure.map_or("success", FailureKind::code);
-    METRICS
-        .tool_calls
-        .with_label_values(&[exposition, outcome])
-        .inc();
-}
-
-pub fn backend_time(exposition: &str, time: Duration) {
-    METRICS
-        .backend_seconds
-        .with_label_values(&[exposition])
-        .observe(time.as_secs_f64());
-}
-
-pub fn script_run(outcome: &'static str) {
-    METRICS.script_runs.with_label_values(&[outcome]).inc();
+    *lock(&REJECTIONS).entry(status.as_u16()).or_default() += 1;
 }
 
 pub fn swapped<'a>(expositions: impl Iterator<Item = &'a Arc<Exposition>>) {
-    let (serving, unavailable): (Vec<_>, Vec<_>) = expositions.partition(|e| e.server.is_some());
-    for (state, count) in [
-        ("serving", serving.len()),
-        ("unavailable", unavailable.len()),
-    ] {
-        METRICS
-            .expositions
-            .with_label_values(&[state])
-            .set(count as i64);
+    let mut expositions = Vec::from_iter(expositions.cloned());
+    expositions.sort_by(|a, b| a.address.id.cmp(&b.address.id));
+    let mut proxy = lock(&PROXY);
+    // A proxy that lists its bundles again swaps in the same ones, which is no change.
+    let before = proxy.expositions.iter().map(Arc::as_ptr);
+    if proxy.swapped.is_none() || !before.eq(expositions.iter().map(Arc::as_ptr)) {
+        proxy.swapped = Some(SystemTime::now());
     }
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    METRICS.swapped_at.set(now.as_secs_f64());
-}
-
-/// Drops the series of an Exposition that is gone. Most of them never existed, which is no fault.
-pub fn forget(exposition: &str) {
-    for method in METHODS {
-        for verdict in VERDICTS {
-            METRICS
-                .requests
-                .remove_label_values(&[exposition, method, verdict])
-                .ok();
-        }
-    }
-    for outcome in FailureKind::CODES.into_iter().chain(["success"]) {
-        METRICS
-            .tool_calls
-            .remove_label_values(&[exposition, outcome])
-            .ok();
-    }
-    METRICS
-        .backend_seconds
-        .remove_label_values(&[exposition])
-        .ok();
+    proxy.expositions = expositions;
+    proxy.counts.retain(|_, counts| counts.strong_count() > 0);
 }
