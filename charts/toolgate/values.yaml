@@ -10,6 +10,8 @@ image:
   pullSecrets: []
 
 logLevel: info
+# json or text.
+logFormat: json
 # "[::]" in an IPv6 cluster.
 listenHost: 0.0.0.0
 
@@ -109,6 +111,17 @@ proxy:
       resources:
         requests: {cpu: 10m, memory: 32Mi}
         limits: {memory: 192Mi}
+  # OpenTelemetry traces. Other OTEL_* variables go in `env`, where they win over these.
+  tracing:
+    # An OTLP receiver, such as http://collector.monitoring:4318. Traces are off if empty.
+    endpoint: ""
+    # http/protobuf or grpc.
+    protocol: http/protobuf
+    # The share of requests to trace, of those whose caller has not decided.
+    sampleRatio: 1
+    # A Secret in the gateway namespace whose key `headers` holds name=value,name=value.
+    headersSecretName: ""
+    resourceAttributes: {}
   ingress:
     enabled: false
     className: ""
@@ -126,6 +139,7 @@ proxy:
     # Peers that may call MCP; all if empty.
     from: []
     metricsFrom: []
+    # If there are any, they must allow DNS, the API server, the backends and the collector of traces.
     egress: []
   extraArgs: []
   env: []
@@ -145,8 +159,27 @@ proxy:
   affinity: {}
   spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
 
-# Needs the Prometheus operator's CRDs.
+# This and prometheusRule need the Prometheus operator's CRDs.
 serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+# The alerts cover every toolgate that Prometheus scrapes, so one release is enough to hold them.
+prometheusRule:
+  enabled: false
+  # The release's namespace if empty.
+  namespace: ""
+  labels: {}
+  # Added to every alert, for routing.
+  alertLabels: {}
+  # Names of alerts to leave out.
+  disabled: []
+
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  # The release's namespace if empty.
+  namespace: ""
+  labels: {grafana_dashboard: "1"}
+  annotations: {}

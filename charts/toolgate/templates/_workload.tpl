@@ -54,7 +54,7 @@ spec:
           image: "{{ $chart.image.repository }}:{{ $chart.image.tag | default .root.Chart.AppVersion }}"
           {{- end }}
           imagePullPolicy: {{ $chart.image.pullPolicy }}
-          {{- $common := list (printf "--admin-listen=%s:9777" $chart.listenHost) (printf "--log-level=%s" $chart.logLevel) }}
+          {{- $common := list (printf "--admin-listen=%s:9777" $chart.listenHost) (printf "--log-level=%s" $chart.logLevel) (printf "--log-format=%s" $chart.logFormat) }}
           args: {{- concat .args $common $values.extraArgs | toYaml | nindent 12 }}
           {{- range $field := list "env" "envFrom" "resources" "volumeMounts" }}
           {{- with get $values $field }}

@@ -33,6 +33,9 @@ metadata:
 {{- $_ = set $values "env" (concat $values.env (list $password $url)) }}
 {{- include "toolgate.valkey" (set . "password" $password) }}
 {{- end }}
+{{- if $values.tracing.endpoint }}
+{{- $_ = set $values "env" (concat $values.env (include "toolgate.tracingEnv" . | fromYamlArray)) }}
+{{- end }}
 {{- include "toolgate.workload" (set . "args" $args) }}
 ---
 apiVersion: v1
