@@ -28,7 +28,7 @@ use mirrored::MirroredArguments;
 pub use mirrored::check_headers;
 use remote::Remote;
 use skills::Shelf;
-pub use watched::{MAX_WATCHED, Watched};
+pub use watched::{Watched, room_for};
 
 /// What serving an Exposition's content takes, beyond what was compiled.
 pub struct Library {

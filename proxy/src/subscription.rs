@@ -10,7 +10,7 @@ use toolgate_catalog::{ApiKey, content::Content};
 use toolgate_crds::{OAuth2Configuration, ToolPolicy};
 
 use crate::{
-    Gateway, auth::Guard, content::MAX_WATCHED, context::Context, exposition::Server,
+    Gateway, auth::Guard, content::room_for, context::Context, exposition::Server,
     failure::Failure, load::Held, session::SessionId,
 };
 
@@ -102,7 +102,7 @@ impl Subscription {
         };
         // The acknowledgement tells the client which of them are honoured.
         let uris = &mut interests.resource_subscriptions;
-        uris.truncate(MAX_WATCHED);
+        uris.truncate(room_for(uris.iter().map(String::as_str)));
         uris.retain(|uri| subscription.content.version(uri).is_some());
         uris.shrink_to_fit();
         let honoured = Some(("notifications", json!(interests)));

@@ -286,6 +286,22 @@ def test_subscribers_hear_of_an_edit_to_their_resource(toolgate, backend):
         assert [heard(old), heard(new)] == [("list_changed", None), ("updated", "a:z")]
 
 
+def test_subscriptions_have_a_limit(server):
+    uris = [f"file:///docs/{number}{'a' * 8000}" for number in range(9)]
+    with listen(server.client(), resourceSubscriptions=uris) as stream:
+        assert stream.next_event()["params"]["notifications"]["resourceSubscriptions"] == uris[:8]
+    session = server.client(revision=WITH_SESSION)
+    for uri in uris[:8]:
+        session.request("resources/subscribe", {"uri": uri})
+    assert "at most 64 KiB" in refusal(session, "resources/subscribe", uri=uris[8]).message
+
+
+def test_reshaprs_file_form_is_served(toolgate, backend):
+    artifact = manifests.file_form(manifests.resources(RESOURCES, TEMPLATES, service="api:1"))
+    client = toolgate.serve_manifests(offering(backend.url, artifact)).client()
+    assert client.tools()["get_orders"]["_meta"]["ui"]["resourceUri"] == "ui://shop/orders"
+
+
 @pytest.mark.parametrize(
     ("uri", "fields", "cause"),
     [

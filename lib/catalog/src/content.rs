@@ -207,6 +207,7 @@ impl Content {
     pub fn resource<'a>(&'a self, uri: &'a str) -> Option<Found<'a>> {
         match self.resources.get(uri) {
             Some(resource) => Some(resource.at(uri)),
+            None if uri.len() > MAX_URI_BYTES => None,
             None => self.templates.values().find_map(|each| each.find(uri)),
         }
     }

@@ -11,8 +11,8 @@ use rmcp::ErrorData;
 use super::{Asked, invalid, success};
 use crate::{dispatch::Served, session::SessionId};
 
-/// For one session or stream.
-pub const MAX_WATCHED: usize = 1024;
+/// The URIs of one session or stream, each of which is looked up again at every reload.
+const MAX_WATCHED_BYTES: usize = 64 << 10;
 /// Sessions never end, so past this the least active are forgotten.
 const MAX_BYTES: u64 = 32 << 20;
 
@@ -24,8 +24,22 @@ struct BySize;
 
 impl Weighter<SessionId, BTreeSet<String>> for BySize {
     fn weight(&self, _: &SessionId, uris: &BTreeSet<String>) -> u64 {
-        uris.iter().map(|uri| 64 + uri.len() as u64).sum::<u64>() + 384
+        (384 + 2 * uris.iter().map(|uri| weight(uri)).sum::<usize>()) as u64
     }
+}
+
+fn weight(uri: &str) -> usize {
+    uri.len().max(64)
+}
+
+/// How many of these, from the first, one session or stream may subscribe to.
+pub fn room_for<'a>(uris: impl IntoIterator<Item = &'a str>) -> usize {
+    let mut total = 0;
+    let fits = |uri: &&str| {
+        total += weight(uri);
+        total <= MAX_WATCHED_BYTES
+    };
+    uris.into_iter().take_while(fits).count()
 }
 
 impl Default for Watched {
@@ -61,12 +75,14 @@ pub fn subscribe(asked: Asked) -> Result<Served, ErrorData> {
     let lacking = || invalid("Subscribing needs a session: send initialize first");
     let session = context.session.ok_or_else(lacking)?;
     let is_listed = context.gateway.watched.edit(session.id, |uris| {
-        uris.contains(uri) || uris.len() < MAX_WATCHED && uris.insert(uri.into())
+        let fits = room_for(uris.iter().map(String::as_str).chain([uri])) > uris.len();
+        uris.contains(uri) || fits && uris.insert(uri.into())
     });
     match is_listed {
         true => Ok(success(asked.reply().finish())),
         false => Err(invalid(format!(
-            "A session subscribes to at most {MAX_WATCHED} resources"
+            "A session subscribes to at most {} KiB of URIs",
+            MAX_WATCHED_BYTES >> 10
         ))),
     }
 }

@@ -156,7 +156,7 @@ impl Template {
     }
 
     pub fn specificity(&self) -> usize {
-        self.pattern.template.literal_len()
+        self.pattern.template.literals().map(str::len).sum()
     }
 
     pub fn find<'a>(&'a self, uri: &'a str) -> Option<Found<'a>> {
@@ -179,7 +179,7 @@ impl Source {
         if let Some(url) = remote.as_deref().or(is_web.then_some(uri)) {
             let fault = |cause| Fault::of("remoteContent", cause);
             let template = target(url, names).map_err(fault)?;
-            let fixed = template.prefix();
+            let fixed = template.literals().next().unwrap_or_default();
             let after_scheme = fixed.split_once("://").map_or("", |(_, rest)| rest);
             let has_host = after_scheme.trim_start_matches('/').contains(['/', '?']);
             if url.contains('{') && !has_host && !url[fixed.len()..].starts_with("{?") {

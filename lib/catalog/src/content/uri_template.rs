@@ -73,20 +73,12 @@ impl UriTemplate {
         })
     }
 
-    /// The text before the first variable.
-    pub fn prefix(&self) -> &str {
-        match self.0.first() {
-            Some(Piece::Literal(text)) => text,
-            _ => "",
-        }
-    }
-
-    pub fn literal_len(&self) -> usize {
-        let len = |piece: &Piece| match piece {
-            Piece::Literal(text) => text.len(),
-            _ => 0,
-        };
-        self.0.iter().map(len).sum()
+    /// The text around the variables, in order. The first and the last may be empty.
+    pub fn literals(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Literal(text) => Some(text.as_str()),
+            _ => None,
+        })
     }
 
     /// Fails if no values could make it a usable URL.
@@ -190,9 +182,11 @@ impl Pattern {
     }
 
     pub fn read(&self, uri: &str) -> Option<Variables<'_>> {
-        if !uri.starts_with(self.template.prefix()) || uri.len() > MAX_URI_BYTES {
-            return None;
-        }
+        // This rules out most templates far sooner than their expressions would.
+        let mut literals = self.template.literals();
+        let rest = uri.strip_prefix(literals.next()?)?;
+        literals.try_fold(rest, |rest, text| Some(rest.split_once(text)?.1))?;
+
         let captures = self.regex.captures(uri)?;
         let mut captured = (captures.iter().skip(1)).map(|text| text.map_or("", |m| m.as_str()));
         let mut variables = Variables::new();
