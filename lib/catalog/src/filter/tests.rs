@@ -225,11 +225,14 @@ proptest! {
             let entry = serde_json::from_value(json!({"jsonPatches": applied})).unwrap();
             let found = Filter::new(&entry).ok().and_then(|f| f.apply(&original, ROOM).ok());
             let reference = [serde_json::from_value(patch).unwrap()];
-            let expected = json_patch::patch(&mut document, &reference).ok().map(|()| &document);
+            // The crate does not undo a move that fails.
+            let mut next = document.clone();
+            let expected = json_patch::patch(&mut next, &reference).ok().map(|()| next);
             let found: Option<Value> = found.map(|json| serde_json::from_str(&json).unwrap());
-            prop_assert_eq!(found.as_ref(), expected, "{:?}", applied);
-            if found.is_none() {
-                applied.pop();
+            prop_assert_eq!(&found, &expected, "{:?}", applied);
+            match expected {
+                Some(next) => document = next,
+                None => _ = applied.pop(),
             }
         }
     }
