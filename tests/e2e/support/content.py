@@ -22,7 +22,7 @@ def refusal(client: Client, method: str, **params: Any) -> RpcError:
     return refused.value
 
 
-def read(client: Client, uri: str) -> dict[str, Any]:
+def read(client: Client, uri: str) -> Any:
     [content] = client.request("resources/read", {"uri": uri})["contents"]
     return content
 
