@@ -10,14 +10,14 @@ EXAMPLE ?= deploy/examples/weather
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 INSTALL := $(PYTHON) scripts/install.py
 VENV := .tools/venv/bin
-ON_RELEASE := TOOLGATE_BIN=$(or $(TOOLGATE_BIN),$(TARGET)/release/toolgate) \
-	PYTHONPATH=tests/e2e:tests $(VENV)/python
+RELEASE := $(or $(TOOLGATE_BIN),$(TARGET)/release/toolgate)
+ON_RELEASE := TOOLGATE_BIN=$(RELEASE) PYTHONPATH=tests/e2e:tests $(VENV)/python
 export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/tests/node_modules/.bin:$(PATH)
 
 # The files of these types that git knows or would add.
 files = $$(git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: help run test lint bench soak fuzz manifests image tools build release
+.PHONY: help run test lint bench soak fuzz manifests archive image tools build release
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -59,9 +59,15 @@ fuzz: ## Fuzz each target for five minutes; ARGS name the targets
 	@$(INSTALL) build fuzz
 	$(PYTHON) fuzz/campaign.py $(ARGS)
 
-manifests: build ## Regenerate the CRDs and the plain manifests
+manifests: build ## Regenerate the CRDs, the plain manifests and the reference
 	@$(INSTALL) cluster
 	deploy/render.sh $(TARGET)/debug/toolgate
+	for page in commands resources; do \
+		$(TARGET)/debug/toolgate reference $$page > docs/reference/$$page.md || exit; \
+	done
+
+archive: release ## Pack a release build into target/toolgate.tar.gz
+	.github/archive.sh $(RELEASE) $(TARGET)/toolgate.tar.gz
 
 image: ## Build the container image IMAGE, with DOCKER
 	$(DOCKER) build --file deploy/Dockerfile --tag $(IMAGE) .
