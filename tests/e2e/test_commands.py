@@ -86,7 +86,8 @@ def test_progress_shows_on_a_terminal_only(shell, backend):
 def test_a_release_archive_takes_a_newcomer_to_a_call(shell, backend, tmp_path_factory):
     unpacked = tmp_path_factory.mktemp("release")
     archive = unpacked / "toolgate.tar.gz"
-    subprocess.run([ROOT / ".github/archive.sh", BINARY, archive], check=True)
+    hurried = {**os.environ, "GZIP": "-1"}
+    subprocess.run([ROOT / ".github/archive.sh", BINARY, archive], env=hurried, check=True)
     with tarfile.open(archive) as files:
         files.extractall(unpacked, filter="data")
     assert (unpacked / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()

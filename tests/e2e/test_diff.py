@@ -107,6 +107,19 @@ def test_arguments_may_widen_and_answers_may_narrow(shell, narrow, wide):
     assert broken(*reversed(files)) == {"post_in"}
 
 
+def test_alternatives_are_paired_by_likeness_and_not_by_order(shell):
+    def describe(name, *alternatives):
+        body = {"content": {"application/json": {"schema": record(x={"oneOf": alternatives})}}}
+        return shell.write(name, manifests.openapi({"/in": {"post": {"requestBody": body}}}))
+
+    old = describe("old.json", record(cat=STRING), record(dog=STRING), STRING)
+    new = describe("new.json", record(dog=STRING, age=STRING), record(cat=STRING))
+    assert findings(shell, old, new) == {
+        "breaking": ["post_in: argument x loses the alternative string"],
+        "other": ["post_in: argument x.age is new"],
+    }
+
+
 def test_bounds_and_values_of_arguments(shell):
     shell.write("old.json", orders())
     new = orders()
@@ -157,7 +170,9 @@ def test_custom_tools_and_filters(shell):
     found = between(shell, old, with_tool("return 2"))
     assert found["access"] == ["output filter get_orders is removed", "mine: scopes: admin → false"]
     assert "mine: its handler is changed" in found["other"]
-    assert between(shell, exposed(), with_tool("return 1")) == {"added": ["mine: a custom tool"]}
+    assert between(shell, exposed(), with_tool("return 1")) == {
+        "added": ["mine: a custom tool, with access true and scopes false"]
+    }
 
 
 def test_each_exposition_is_told_apart(shell):

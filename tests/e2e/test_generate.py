@@ -1,5 +1,7 @@
 """`toolgate add mcp-tool` and `toolgate generate`."""
 
+import json
+import random
 import re
 import subprocess
 
@@ -7,7 +9,7 @@ import pytest
 import yaml
 
 from support import manifests
-from support.paths import tool
+from support.paths import ROOT, tool
 from support.shell import Shell, orders
 
 SUMMARY = """\
@@ -41,6 +43,8 @@ export default mcpTool(`${AREA}.summary`, {
   outputSchema: { type: "object", properties: { items: { type: "integer" } }, required: ["items"] },
   tools: [{ tool: "get_orders_id" }, { tool: "getOrder" }],
 }).handler(async ({ input, ctx }) => {
+  const link: URL = new URL("https://shop.example.com");
+  setTimeout(() => console.log(link.searchParams.get("a"), rs.fail, new TextEncoder()), 1000);
   const page: number | undefined = input.page_id;
   const order = await ctx.api.get_orders_id({ id: input.id });
   if (!order.ok) return { isError: true, content: [{ type: "text", text: "No such order" }] };
@@ -70,9 +74,9 @@ def project(tmp_path, backend):
     return shell
 
 
-def tsc(project):
+def tsc(project, *arguments):
     """The files in which it finds a fault, and what it says."""
-    command = [tool("tsc"), "--strict", "--pretty", "false", "-p", "mcp-tools"]
+    command = [tool("tsc"), "--strict", "--pretty", "false", *(arguments or ["-p", "mcp-tools"])]
     done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
     files = set(re.findall(r"^mcp-tools/(\S+)\.ts\(", done.stdout, re.MULTILINE))
     assert bool(files) == bool(done.returncode), done.stdout + done.stderr
@@ -114,7 +118,7 @@ def test_helpers_constants_and_types_work_in_the_handler(project, toolgate, back
         "minimum": -1,
     }
     assert "// Counts what was ordered.\nfunction total" in entry["handler"]
-    assert "properties" not in entry["handler"]
+    assert "access" not in entry["handler"]
 
     backend.on("/orders/a", {"id": "a", "lines": [{"count": 1}, {"count": 2}]})
     result = (
@@ -152,6 +156,46 @@ def test_tsc_takes_right_code_and_refuses_wrong_code(project):
     project("generate")
     files, said = tsc(project)
     assert files == {*mistakes, "no_input"}, said
+    with_the_dom = ["--noEmit", "mcp-tools/right.ts", "mcp-tools/toolgate.d.ts"]
+    assert tsc(project, *with_the_dom) == (set(), "")
+
+
+def test_the_manuals_example_passes(project):
+    example = re.search(r"```ts\n(.*?)```", (ROOT / "docs/tool-files.md").read_text(), re.DOTALL)
+    project.write("mcp-tools/example.ts", example[1])
+    project("generate")
+    assert tsc(project) == (set(), "")
+
+
+def test_any_json_in_a_definition_reaches_clients_and_other_yaml_readers(project, toolgate):
+    chance = random.Random(1)
+    pieces = [
+        *" \t\n\r#:-|>'\"`$\\{é😀\x1b\x85\u2028\ufeff",
+        "no",
+        "null",
+        "1.10",
+        "---",
+        "<<",
+        "=",
+    ]
+
+    def text():
+        return "".join(chance.choices(pieces, k=chance.choice([0, 1, 1, 2, 5, 60])))
+
+    def value(depth):
+        kind = chance.randrange(6 if depth else 4)
+        if kind < 4:
+            return [text(), text(), chance.choice([None, True, -7, 0.5]), 2**40][kind]
+        items = [value(depth - 1) for _ in range(chance.randrange(4))]
+        return items if kind == 4 else {text(): item for item in items}
+
+    meta = {"values": [value(3) for _ in range(400)]}
+    project.write("mcp-tools/t.ts", simple(config=f"_meta: {json.dumps(meta)},"))
+    project("generate")
+    resource = yaml.safe_load(project.files()["mcp-tools.yaml"])
+    assert resource["spec"]["customTools"]["t"]["_meta"] == meta
+    url = toolgate.start("serve", "-f", project.folder).url
+    assert yaml.safe_load(project("tools", url, "-o", "yaml"))[0]["_meta"] == meta
 
 
 def test_check_fails_only_while_the_output_is_stale(project):

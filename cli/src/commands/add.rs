@@ -83,6 +83,9 @@ pub async fn run(Command::McpTool(args): Command) -> anyhow::Result<()> {
 fn tool_name(text: &str) -> Result<String, &'static str> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
     let is_odd = text.is_empty() || text.starts_with(['.', '-']) || text.ends_with(".d");
+    if text == "toolgate" {
+        return Err("TypeScript would read toolgate.ts in place of toolgate.d.ts");
+    }
     match text.chars().all(allowed) && !is_odd {
         true => Ok(text.to_owned()),
         false => Err("use letters, digits and `_`, with `-` or `.` between them"),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
-use toolgate_catalog::{Api, Endpoint, Format, Source};
+use toolgate_catalog::{Api, Endpoint, Source};
 use toolgate_crds::{API_VERSION, ConfigurationPlanSpec, ServiceSpec};
 use toolgate_sources::{Place, Reader};
 use url::Url;
@@ -14,8 +14,8 @@ use crate::{exit::Exit, output, text_file};
 
 /// A Kubernetes object may have 1.5 MiB, with its escapes and status.
 const MAX_INLINE_BYTES: usize = 900 << 10;
-/// It leaves room for the suffixes of the names that are made from it.
-const MAX_NAME_BYTES: usize = 40;
+/// Clients put a server's name before those of its tools, and limit the length of the whole.
+const MAX_NAME_BYTES: usize = 20;
 
 /// A description that has been read and compiled.
 pub struct Described {
@@ -95,12 +95,10 @@ impl Described {
         let title = self.api.title.to_lowercase();
         let words = title.split(|c: char| !c.is_ascii_alphanumeric());
         let mut name = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
-        name.truncate(MAX_NAME_BYTES);
-        match (name.trim_end_matches('-'), self.api.format) {
-            ("", Format::GraphQl) => "graphql".into(),
-            ("", _) => "api".into(),
-            (name, _) => name.into(),
+        if name.len() > MAX_NAME_BYTES {
+            name.truncate(name[..=MAX_NAME_BYTES].rfind('-').unwrap_or(MAX_NAME_BYTES));
         }
+        if name.is_empty() { "api".into() } else { name }
     }
 }
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.cluster import remove_crds
 from support.shell import Shell, orders
 
 
@@ -62,3 +63,12 @@ def test_what_init_and_add_write_can_be_applied(cluster, proxy, shell, backend):
     cluster.kube.kubectl("apply", "--namespace", cluster.team, "-f", shell.folder)
     cluster.wait(tools=5)
     assert cluster.client(proxy).call("hello").text == "Hello, world!"
+
+
+def test_a_cluster_without_toolgate_is_told_so(kube, tmp_path):
+    remove_crds(kube)
+    shell = Shell(tmp_path, KUBECONFIG=str(kube.kubeconfig))
+    shell.write("orders.json", orders())
+    assert "toolgate crds" in shell.error("expose", "shop", code=3)
+    create = ["plan", "create", "shop", "--from", "orders.json", "--be", "http://a"]
+    assert "toolgate crds" in shell.error(*create, code=3)

@@ -7,6 +7,7 @@ use crate::output::{count, one_line};
 
 /// A comment on a pull request has limited room, and so has its reader.
 const MAX_LINES: usize = 100;
+const MAX_LINES_OF_A_TOOL: usize = 5;
 const MAX_SHOWN_CHARS: usize = 200;
 
 #[derive(Serialize)]
@@ -36,7 +37,7 @@ pub struct Comparison {
     pub other: Vec<Change>,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     tool: Option<String>,
@@ -87,7 +88,12 @@ impl Comparison {
             Impact::Access => &mut self.access,
             Impact::Other => &mut self.other,
         };
-        changes.push(Change::new(tool, detail));
+        // The alternatives of a union often change alike.
+        let change = Change::new(tool, detail);
+        let recent = changes.iter().rev().take(MAX_LINES);
+        if !(recent.take_while(|other| other.tool == change.tool)).any(|other| *other == change) {
+            changes.push(change);
+        }
     }
 
     fn sections(&self) -> impl Iterator<Item = (&str, &[Change])> {
@@ -110,12 +116,18 @@ impl Comparison {
         let mut text = format!("## {}{state}\n", self.name);
         for (noun, changes) in self.sections() {
             text += &format!("\n**{}**\n\n", count(changes.len(), noun));
-            for Change { tool, detail } in changes.iter().take(MAX_LINES) {
+            let of_tools = changes.chunk_by(|a, b| a.tool.is_some() && a.tool == b.tool);
+            let first = of_tools.flat_map(|changes| changes.iter().take(MAX_LINES_OF_A_TOOL));
+            let listed = match changes.len() > MAX_LINES {
+                true => Vec::from_iter(first.take(MAX_LINES)),
+                false => Vec::from_iter(changes),
+            };
+            for Change { tool, detail } in &listed {
                 let tool = tool.as_ref().map(|tool| code(tool) + ": ");
                 text += &format!("- {}{detail}\n", tool.unwrap_or_default());
             }
-            if changes.len() > MAX_LINES {
-                let more = changes.len() - MAX_LINES;
+            if listed.len() < changes.len() {
+                let more = changes.len() - listed.len();
                 text += &format!("- and {more} more, which `-o json` lists\n");
             }
         }

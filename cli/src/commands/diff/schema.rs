@@ -10,7 +10,7 @@ use toolgate_catalog::{Catalog, Definitions, Schema};
 
 use super::{
     report::{Impact, code, shown},
-    view::{Node, View},
+    view::{Likeness, Node, View},
 };
 
 const LOWER_BOUNDS: [&str; 5] = [
@@ -121,7 +121,7 @@ struct Walk<'a> {
     direction: Direction,
     open: VecDeque<(String, Node<'a>, Node<'a>)>,
     seen: HashSet<Vec<*const Value>>,
-    /// The pairs of definitions whose properties have been compared.
+    /// The objects whose properties have been compared, wherever they were met.
     told: HashSet<Vec<*const Value>>,
     note: &'a mut dyn FnMut(Impact, String),
 }
@@ -186,32 +186,35 @@ impl<'a> Walk<'a> {
         self.visit(|| join(path, "*"), &old.others, &new.others);
     }
 
-    /// Pairs them by label, and those that are left in their order.
     fn alternatives(&mut self, path: &str, old: Vec<Node<'a>>, new: Vec<Node<'a>>) {
-        let labelled = |nodes: Vec<Node<'a>>, definitions| {
-            let label = |node: Node<'a>| (View::new(&node, definitions).label(), node);
-            Vec::from_iter(nodes.into_iter().map(label))
+        let viewed = |nodes: Vec<Node<'a>>, definitions| {
+            let view = |node: Node<'a>| (View::new(&node, definitions), node);
+            Vec::from_iter(nodes.into_iter().map(view))
         };
+        let (were_none, are_none) = (old.is_empty(), new.is_empty());
+        let (mut gone, mut fresh) = (viewed(old, self.schemas.old), viewed(new, self.schemas.new));
+        // The surest pairs are made first.
+        for least in [Likeness::Same, Likeness::Namesake, Likeness::Unrelated] {
+            gone.retain(|(view, node)| {
+                let likeness = |at: usize| match &fresh[at] {
+                    (_, other) if other == node => (Likeness::Same, 0),
+                    (other, _) => view.likeness(other),
+                };
+                let best = (0..fresh.len()).rev().max_by_key(|at| likeness(*at));
+                let Some(at) = best.filter(|at| likeness(*at).0 >= least) else {
+                    return true;
+                };
+                self.visit(|| path.into(), node, &fresh.remove(at).1);
+                false
+            });
+        }
         let is_input = self.direction == Direction::Input;
-        let were_none = old.is_empty();
-        let (mut gone, mut new) = (Vec::new(), labelled(new, self.schemas.new));
-        let are_none = new.is_empty();
-        for (label, node) in labelled(old, self.schemas.old) {
-            let same = new.iter().position(|(_, other)| *other == node);
-            match same.or_else(|| new.iter().position(|(other, _)| *other == label)) {
-                Some(at) => self.visit(|| path.into(), &node, &new.remove(at).1),
-                None => gone.push((label, node)),
-            }
-        }
-        for ((_, old), (_, new)) in gone.iter().zip(&new) {
-            self.visit(|| path.into(), old, new);
-        }
-        for (label, _) in gone.iter().skip(new.len()) {
-            let what = format!("loses the alternative {}", code(label));
+        for (view, _) in gone {
+            let what = format!("loses the alternative {}", code(&view.label()));
             self.tell(is_input && !are_none, path, &what);
         }
-        for (label, _) in new.iter().skip(gone.len()) {
-            let what = format!("gains the alternative {}", code(label));
+        for (view, _) in fresh {
+            let what = format!("gains the alternative {}", code(&view.label()));
             self.tell(is_input == were_none, path, &what);
         }
     }

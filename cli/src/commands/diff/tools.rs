@@ -14,8 +14,8 @@ use super::{
 
 pub fn compare(old: Option<&Offer>, new: Option<&Offer>, found: &mut Comparison) {
     let [before, after] = [old, new].map(|offer| offer.map(|offer| &offer.endpoint.catalog));
-    found.removed = only_in(before, after, "now");
-    found.added = only_in(after, before, "was");
+    found.removed = only_in(old, after, "now");
+    found.added = only_in(new, before, "was");
     let Some(((old, new), (before, after))) = old.zip(new).zip(before.zip(after)) else {
         return;
     };
@@ -57,33 +57,34 @@ pub fn compare(old: Option<&Offer>, new: Option<&Offer>, found: &mut Comparison)
 }
 
 /// A tool whose operation has another name on the other side is told with that name.
-fn only_in(side: Option<&Catalog>, other: Option<&Catalog>, when: &str) -> Vec<Change> {
-    let names: HashMap<_, _> = (named(other))
+fn only_in(side: Option<&Offer>, other: Option<&Catalog>, when: &str) -> Vec<Change> {
+    let Some(side) = side else {
+        return Vec::new();
+    };
+    let names: HashMap<_, _> = (other.into_iter().flat_map(named))
         .map(|(tool, operation)| (operation, &tool.name))
         .collect();
     let is_alone = |tool: &Tool| other.is_none_or(|other| other.find(&tool.name).is_none());
     let change = |(tool, operation): (&Tool, &str)| {
-        let detail = match names.get(operation) {
-            Some(name) => format!("{}, {when} {}", code(operation), code(name)),
-            None if operation == tool.name && side.is_some_and(|s| s.custom(tool).is_some()) => {
-                "a custom tool".into()
+        let detail = match (entry(side, tool), names.get(operation)) {
+            (Some(entry), _) => {
+                let [access, scopes] =
+                    [json!(entry.access), json!(entry.scopes)].map(|it| shown(&it));
+                format!("a custom tool, with access {access} and scopes {scopes}")
             }
-            None => code(operation),
+            (_, Some(name)) => format!("{}, {when} {}", code(operation), code(name)),
+            _ => code(operation),
         };
         Change::new(Some(&tool.name), detail)
     };
-    named(side)
-        .filter(|(tool, _)| is_alone(tool))
-        .map(change)
-        .collect()
+    let alone = named(&side.endpoint.catalog).filter(|(tool, _)| is_alone(tool));
+    alone.map(change).collect()
 }
 
 /// Each tool with the name of its operation.
-fn named(catalog: Option<&Catalog>) -> impl Iterator<Item = (&Tool, &str)> {
-    catalog.into_iter().flat_map(|catalog| {
-        let tools = catalog.tools().iter();
-        tools.map(|tool| (tool, &*catalog.operation(tool).name))
-    })
+fn named(catalog: &Catalog) -> impl Iterator<Item = (&Tool, &str)> {
+    let tools = catalog.tools().iter();
+    tools.map(|tool| (tool, &*catalog.operation(tool).name))
 }
 
 /// Clients decide by it what to ask their users about.

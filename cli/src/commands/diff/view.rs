@@ -25,6 +25,13 @@ pub struct View<'a> {
     pub name: Option<&'a str>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    Unrelated,
+    Namesake,
+    Same,
+}
+
 impl<'a> View<'a> {
     pub fn new(node: &[&'a Value], definitions: &'a Definitions) -> Self {
         let (mut view, mut open, mut seen) = (Self::default(), node.to_vec(), HashSet::new());
@@ -89,6 +96,16 @@ impl<'a> View<'a> {
         match &self.types {
             Some(types) => Vec::from_iter(types.iter().copied()).join(" | "),
             None => "any".into(),
+        }
+    }
+
+    /// How sure it is that `other` is what became of it, with the properties that they share.
+    pub fn likeness(&self, other: &Self) -> (Likeness, usize) {
+        let names = self.properties.keys();
+        let shared = names.filter(|name| other.properties.contains_key(*name));
+        match self.label() == other.label() {
+            true => (Likeness::Namesake, shared.count()),
+            false => (Likeness::Unrelated, shared.count()),
         }
     }
 

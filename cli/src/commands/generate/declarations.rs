@@ -31,8 +31,10 @@ pub fn write(catalog: &Catalog, files: &[ToolFile]) -> String {
     let called = Vec::from_iter(called.into_values());
     let definitions = Vec::from_iter(own.iter().map(|tool| definition(catalog, tool)));
     let schemas = Catalog::of_listed(&definitions);
+    // As globals, these would clash with the DOM's, and `input` would pass unchecked.
+    let handler_types = HANDLER_TYPES.replace("\ndeclare ", "\n");
     format!(
-        "{HANDLER_TYPES}\n{BUILDER_TYPES}\n\
+        "declare namespace Toolgate {{\n{handler_types}}}\n\n{BUILDER_TYPES}\n\
          interface McpTools {{\n{entries}}}\n\n\
          {}\n\
          declare namespace Schemas {{\n{}}}\n",
@@ -64,7 +66,7 @@ fn entry(catalog: &Catalog, tool: &Tool, api: &BTreeMap<&String, &String>) -> St
     };
     let result = match operation.output {
         Some(_) => format!("StructuredResult<ReturnType<{own}>[\"content\"]>"),
-        None => "HandlerResult".into(),
+        None => "Toolgate.HandlerResult".into(),
     };
     let api: String = api.iter().map(member).collect();
     format!(
