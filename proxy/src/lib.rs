@@ -51,6 +51,7 @@ mod tool_result;
 mod trace;
 mod workload;
 
+pub use audit::{escape_for_log, write_log_line};
 pub use elicitation::CredentialStore;
 pub use exposition::{Address, BuildError, Exposition};
 pub use gateway::Gateway;
