@@ -100,6 +100,7 @@ def waits(options: Options, operations: int) -> dict[str, float]:
         anything = shop.nginx(load.LOAD_CORE, "try_files /one =404;", {"one": shop.book(7)})
         server = arena.serve(
             "--console",
+            "--no-open",
             description=description,
             backend=arena.enter_context(anything).url,
             cores=load.CORES,
