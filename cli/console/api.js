@@ -24,7 +24,10 @@ export async function ask(name, request, token = localStorage.getItem(TOKEN) ?? 
     headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
     body: JSON.stringify(request),
   }).catch(() => {
-    throw new Refusal("toolgate does not answer. Start it again, and open the link that it prints.", 0);
+    throw new Refusal(
+      "toolgate does not answer. Start it again, and open the link that it prints.",
+      0,
+    );
   });
   if (!response.ok) throw new Refusal(await response.text(), response.status);
   return response.json();

@@ -41,12 +41,19 @@ export function costChart(draft) {
   const method =
     `The size of tools/list, with tokens estimated at ${BYTES_PER_TOKEN} bytes each. ` +
     "In CODE, the searches and types that a task asks for come on top.";
-  const node = h("div", { class: "chart" }, h("h2", {}, "Context that each mode costs"), body, h("p", { class: "hint" }, method));
+  const node = h(
+    "div",
+    { class: "chart" },
+    h("h2", {}, "Context that each mode costs"),
+    body,
+    h("p", { class: "hint" }, method),
+  );
   /** The operations that the bars stand for. */
   let measured = "";
 
   const mark = () => {
-    for (const tr of rows.rows) tr.ariaCurrent = String(tr.dataset.mode === draft.choices.toolExposureMode);
+    for (const tr of rows.rows)
+      tr.ariaCurrent = String(tr.dataset.mode === draft.choices.toolExposureMode);
   };
   const measure = coalesced(async (isStale) => {
     body.ariaBusy = "true";

@@ -57,7 +57,11 @@ export function card(title, ...children) {
 
 /** @param {"info" | "warning" | "error"} level @param {Child[]} children */
 export function notice(level, ...children) {
-  return h("div", { class: `notice ${level}`, role: level === "error" ? "alert" : "note" }, ...children);
+  return h(
+    "div",
+    { class: `notice ${level}`, role: level === "error" ? "alert" : "note" },
+    ...children,
+  );
 }
 
 /** @param {unknown} error */
@@ -65,14 +69,20 @@ export function failure(error) {
   return notice("error", error instanceof Error ? error.message : String(error));
 }
 
-/** Text that may scroll, and so takes the focus. @param {string} label @param {string} text */
-export function listing(label, text) {
-  return h("pre", { tabindex: "0", role: "region", "aria-label": label }, text);
+/** Text that may scroll, and so takes the focus. @param {string} label @param {Child[]} text */
+export function listing(label, ...text) {
+  return h("pre", { tabindex: "0", role: "region", "aria-label": label }, ...text);
 }
 
 /** @param {string} title @param {Child[]} details */
 export function heading(title, ...details) {
-  const back = h("nav", { "aria-label": "Breadcrumb" }, h("a", { href: "#/" }, "Expositions"), " / ", ...details);
+  const back = h(
+    "nav",
+    { "aria-label": "Breadcrumb" },
+    h("a", { href: "#/" }, "Expositions"),
+    " / ",
+    ...details,
+  );
   return h("header", { class: "heading" }, back, h("h1", { tabindex: "-1" }, title));
 }
 
@@ -101,11 +111,20 @@ export function rove(list, shown) {
     stop = control;
     if (stop) stop.tabIndex = 0;
   };
-  list.addEventListener("focusin", ({ target }) => stopAt(shown().find((control) => control === target) ?? stop));
+  list.addEventListener("focusin", ({ target }) =>
+    stopAt(shown().find((control) => control === target) ?? stop),
+  );
   list.addEventListener("keydown", (event) => {
     const controls = shown();
     /** @type {Record<string, number | undefined>} */
-    const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, Home: -Infinity, End: Infinity };
+    const steps = {
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: 10,
+      PageUp: -10,
+      Home: -Infinity,
+      End: Infinity,
+    };
     const step = steps[event.key];
     if (!step || !stop) return;
     event.preventDefault();

@@ -71,6 +71,16 @@ export class Draft {
     this.setRules(saved);
   }
 
+  /** Takes in what someone else has saved, unless there are edits to lose. */
+  async catchUp() {
+    const { saved } = this;
+    const plan = await ask("plan", this.target).catch(() => null);
+    await this.settled;
+    const isUntouched = saved === this.saved && !this.isChanged;
+    if (plan && isUntouched && JSON.stringify(plan.choices) !== JSON.stringify(saved))
+      this.reset(plan.choices);
+  }
+
   #revise() {
     if (this.#isDescribed) this.settled = this.#choose();
     else this.#tell();
@@ -79,10 +89,15 @@ export class Draft {
   #choose = coalesced(async (isStale) => {
     const picks = this.#picks;
     try {
-      const chosen = await ask("choose", { ...this.target, rules: this.#rules, picks: Object.fromEntries(picks) });
+      const chosen = await ask("choose", {
+        ...this.target,
+        rules: this.#rules,
+        picks: Object.fromEntries(picks),
+      });
       if (isStale()) return;
       const { toolExposureMode } = this.saved;
-      const isAsSaved = JSON.stringify({ ...chosen.choices, toolExposureMode }) === JSON.stringify(this.saved);
+      const isAsSaved =
+        JSON.stringify({ ...chosen.choices, toolExposureMode }) === JSON.stringify(this.saved);
       this.choices = { ...chosen.choices, toolExposureMode: this.choices.toolExposureMode };
       this.states = chosen.states;
       this.#taken = picks;

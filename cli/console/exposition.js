@@ -23,8 +23,19 @@ function row(exposition, here) {
     h(
       "div",
       { class: "about" },
-      h("div", { class: "name" }, h("span", { class: "quiet" }, `${namespace} / `), h("strong", {}, name)),
-      url && h("div", { class: "url" }, h("code", {}, url), copyButton(() => url, `the URL of ${label}`)),
+      h(
+        "div",
+        { class: "name" },
+        h("span", { class: "quiet" }, `${namespace} / `),
+        h("strong", {}, name),
+      ),
+      url &&
+        h(
+          "div",
+          { class: "url" },
+          h("code", {}, url),
+          copyButton(() => url, `the URL of ${label}`),
+        ),
       health !== "ready" && h("p", { class: `cause ${health}` }, cause),
     ),
     h("span", { class: "facts quiet" }, facts.join(" · ")),
@@ -52,7 +63,8 @@ export function expositionList(here) {
       rows.set(content, before.get(content) ?? row(exposition, here));
     }
     fill(node, ...rows.values());
-    if (focused instanceof HTMLElement && node.contains(focused)) focused.focus({ preventScroll: true });
+    if (focused instanceof HTMLElement && node.contains(focused))
+      focused.focus({ preventScroll: true });
   };
   return { node, show };
 }

@@ -48,7 +48,7 @@ function open(route) {
 
 async function navigate() {
   await signIn();
-  for (const [route, kept] of pages) if (!kept.isWorthKeeping?.()) pages.delete(route);
+  for (const [route, kept] of pages) if (!kept.lasts && !kept.isUnsaved?.()) pages.delete(route);
   const isFirst = !page;
   page = pages.get(location.hash) ?? open(location.hash);
   pages.set(location.hash, page);
@@ -60,5 +60,8 @@ async function navigate() {
 }
 
 addEventListener("hashchange", navigate);
+addEventListener("beforeunload", (event) => {
+  if ([...pages.values()].some((kept) => kept.isUnsaved?.())) event.preventDefault();
+});
 await navigate();
 setInterval(() => document.hidden || refresh(), POLL_MS);

@@ -13,24 +13,41 @@ export function overviewPage() {
   const list = expositionList();
   const summary = h("p", { class: "quiet", role: "status" });
   const notices = h("div");
-  const filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter Expositions" });
+  const filter = h("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter Expositions",
+  });
   const show = () => {
     const wanted = filter.value.trim().toLowerCase();
-    list.show(all.filter(({ namespace, name, plan }) => `${namespace}/${name} ${plan}`.toLowerCase().includes(wanted)));
+    list.show(
+      all.filter(({ namespace, name, plan }) =>
+        `${namespace}/${name} ${plan}`.toLowerCase().includes(wanted),
+      ),
+    );
   };
   filter.addEventListener("input", show);
   const title = h("div", {}, h("h1", { tabindex: "-1" }, "Expositions"), summary);
   return {
     title: "Expositions",
-    node: h("div", { class: "stack" }, h("header", { class: "heading split" }, title, filter), notices, list.node),
+    node: h(
+      "div",
+      { class: "stack" },
+      h("header", { class: "heading split" }, title, filter),
+      notices,
+      list.node,
+    ),
     update(overview) {
-      all = overview.expositions.toSorted((a, b) => URGENCY.indexOf(a.health) - URGENCY.indexOf(b.health));
+      all = overview.expositions.toSorted(
+        (a, b) => URGENCY.indexOf(a.health) - URGENCY.indexOf(b.health),
+      );
       const troubled = all.filter(({ health }) => health !== "ready").length;
       summary.textContent = `${count(all.length, "MCP endpoint")}${troubled ? `, ${troubled} not ready` : ""}`;
       fill(
         notices,
         overview.notice && notice("warning", overview.notice),
-        !all.length && notice("info", "There is no Exposition here yet. toolgate init DESCRIPTION writes one."),
+        !all.length &&
+          notice("info", "There is no Exposition here yet. toolgate init DESCRIPTION writes one."),
       );
       show();
     },

@@ -24,9 +24,15 @@ export function planPage(target, onSaved) {
   return {
     title: `Plan ${target.name}`,
     node: h("div", { class: "stack" }, title, expositions.node, body),
-    update: (overview) =>
-      expositions.show(overview.expositions.filter((e) => e.namespace === target.namespace && e.plan === target.name)),
-    isWorthKeeping: () => draft?.isChanged ?? false,
+    update(overview) {
+      expositions.show(
+        overview.expositions.filter(
+          (e) => e.namespace === target.namespace && e.plan === target.name,
+        ),
+      );
+      void draft?.catchUp();
+    },
+    isUnsaved: () => draft?.isChanged ?? false,
   };
 }
 
@@ -39,7 +45,11 @@ function edit(body, target, plan, onSaved) {
   const chart = costChart(draft);
   const rules = rulesEditor(draft);
   const bar = saveBar(draft, plan, onSaved);
-  const operations = h("div", {}, h("p", { class: "quiet" }, `Reading the description of ${plan.service}…`));
+  const operations = h(
+    "div",
+    {},
+    h("p", { class: "quiet" }, `Reading the description of ${plan.service}…`),
+  );
   /** @type {ReturnType<typeof operationList> | undefined} */
   let list;
 
@@ -68,7 +78,12 @@ function edit(body, target, plan, onSaved) {
   fill(
     body,
     homeNotices(plan),
-    h("section", { class: "card mode-and-cost", "aria-label": "Mode and cost" }, choice, chart.node),
+    h(
+      "section",
+      { class: "card mode-and-cost", "aria-label": "Mode and cost" },
+      choice,
+      chart.node,
+    ),
     card("Operations", operations, rules.node),
     bar.node,
   );

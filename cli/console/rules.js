@@ -29,7 +29,12 @@ export function rulesEditor(draft) {
     {},
     h("summary", {}, "Patterns and tag rules"),
     h("div", { class: "pairs" }, ...lists.map((list) => list.node)),
-    h("label", { class: "check" }, readOnly, "Offer only operations that change nothing (readOnly)"),
+    h(
+      "label",
+      { class: "check" },
+      readOnly,
+      "Offer only operations that change nothing (readOnly)",
+    ),
   );
   return {
     node,

@@ -13,10 +13,19 @@ export function homeNotices({ owner, home }) {
     owner &&
       notice(
         "warning",
-        h("strong", {}, `${owner.tool} owns this plan${owner.source ? ` (${owner.source})` : ""}. `),
+        h(
+          "strong",
+          {},
+          `${owner.tool} owns this plan${owner.source ? ` (${owner.source})` : ""}. `,
+        ),
         "It may undo what you save here. To keep a change, commit it: Show YAML has the manifest.",
       ),
-    home.kind === "cluster" && !home.writable && notice("info", "You may read this plan but not change it. You can still try changes, and copy their YAML."),
+    home.kind === "cluster" &&
+      !home.writable &&
+      notice(
+        "info",
+        "You may read this plan but not change it. You can still try changes, and copy their YAML.",
+      ),
   );
 }
 
@@ -41,8 +50,17 @@ function summary({ saved, choices, offered, offeredWhenSaved, states }) {
 /** @param {string} yaml */
 function showYaml(yaml) {
   const dialog = h("dialog", { "aria-label": "YAML to commit" });
-  const actions = h("div", { class: "toolbar" }, copyButton(() => yaml, "the YAML"), button("Close", () => dialog.close()));
-  fill(dialog, h("header", { class: "split" }, h("h2", {}, "YAML to commit"), actions), listing("Manifest", yaml));
+  const actions = h(
+    "div",
+    { class: "toolbar" },
+    copyButton(() => yaml, "the YAML"),
+    button("Close", () => dialog.close()),
+  );
+  fill(
+    dialog,
+    h("header", { class: "split" }, h("h2", {}, "YAML to commit"), actions),
+    listing("Manifest", yaml),
+  );
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
@@ -70,8 +88,18 @@ export function saveBar(draft, { home }, onSaved) {
   });
   const yaml = action(async () => showYaml(await ask("yaml", draft.change)));
   const needChange = [button("Discard", reload), button("Save", save, "primary")];
-  const actions = h("div", { class: "toolbar" }, home.kind !== "memory" && button("Show YAML", yaml), ...needChange);
-  const node = h("footer", { class: "save" }, trouble, h("div", { class: "split" }, status, actions));
+  const actions = h(
+    "div",
+    { class: "toolbar" },
+    home.kind !== "memory" && button("Show YAML", yaml),
+    ...needChange,
+  );
+  const node = h(
+    "footer",
+    { class: "save" },
+    trouble,
+    h("div", { class: "split" }, status, actions),
+  );
 
   /** @param {unknown} [error] */
   function draw(error) {
@@ -80,8 +108,12 @@ export function saveBar(draft, { home }, onSaved) {
     // Disabling a button would drop the keyboard's place on the page.
     for (const control of needChange) control.ariaDisabled = String(!draft.isChanged);
     const isConflict = error instanceof Refusal && error.status === 409;
-    fill(trouble, isConflict ? notice("error", `${error.message} Discard shows the plan as it is now.`) : error !== undefined && failure(error));
+    fill(
+      trouble,
+      isConflict
+        ? notice("error", `${error.message} Discard shows the plan as it is now.`)
+        : error !== undefined && failure(error),
+    );
   }
-  addEventListener("beforeunload", (event) => draft.isChanged && event.preventDefault());
   return { node, draw };
 }

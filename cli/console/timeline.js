@@ -16,17 +16,35 @@ function row(call, totalMs) {
   const summary = h(
     "summary",
     {},
-    h("code", { title: call.tool }, call.tool),
-    h("span", { class: "track", role: "img", "aria-label": `starts at ${duration(call.startMs)}` }, bar),
+    h("code", {}, call.tool),
+    h(
+      "span",
+      { class: "track", role: "img", "aria-label": `starts at ${duration(call.startMs)}` },
+      bar,
+    ),
     h("span", { class: "outcome" }, call.outcome),
     h("span", { class: "quiet" }, duration(call.durationMs)),
   );
-  const given = typeof call.arguments === "string" ? call.arguments : JSON.stringify(call.arguments, null, 2);
-  return h("li", { class: call.ok ? "" : "failed" }, h("details", {}, summary, listing(`Arguments of ${call.tool}`, given)));
+  const given =
+    typeof call.arguments === "string" ? call.arguments : JSON.stringify(call.arguments, null, 2);
+  return h(
+    "li",
+    { class: call.ok ? "" : "failed" },
+    h("details", {}, summary, listing(`Arguments of ${call.tool}`, given)),
+  );
 }
 
 /** @param {Timeline} run */
 export function timeline({ durationMs, calls }) {
-  const total = h("p", { class: "hint" }, `${count(calls.length, "call")} in ${duration(durationMs)}`);
-  return h("div", {}, h("ol", { class: "timeline" }, ...calls.map((call) => row(call, durationMs || 1))), total);
+  const total = h(
+    "p",
+    { class: "hint" },
+    `${count(calls.length, "call")} in ${duration(durationMs)}`,
+  );
+  return h(
+    "div",
+    {},
+    h("ol", { class: "timeline" }, ...calls.map((call) => row(call, durationMs || 1))),
+    total,
+  );
 }

@@ -22,7 +22,8 @@ export interface Overview {
   expositions: Exposition[];
 }
 
-export type RuleList = "includedOperations" | "excludedOperations" | "includedTags" | "excludedTags";
+export type RuleList =
+  "includedOperations" | "excludedOperations" | "includedTags" | "excludedTags";
 
 export interface Choices extends Record<RuleList, string[]> {
   toolExposureMode: Mode;
@@ -33,7 +34,8 @@ export interface Plan {
   service: string;
   choices: Choices;
   owner: { tool: string; source: string | null } | null;
-  home: { kind: "cluster"; writable: boolean } | { kind: "file"; path: string } | { kind: "memory" };
+  home:
+    { kind: "cluster"; writable: boolean } | { kind: "file"; path: string } | { kind: "memory" };
 }
 
 export interface Operation {
@@ -69,7 +71,14 @@ export interface Found {
 
 export interface Timeline {
   durationMs: number;
-  calls: { tool: string; arguments: unknown; startMs: number; durationMs: number; outcome: string; ok: boolean }[];
+  calls: {
+    tool: string;
+    arguments: unknown;
+    startMs: number;
+    durationMs: number;
+    outcome: string;
+    ok: boolean;
+  }[];
 }
 
 export interface Run {
@@ -88,7 +97,10 @@ export interface Requests {
   overview: [object, Overview];
   plan: [Target, Plan];
   operations: [Target, Operations];
-  choose: [Target & { rules: Choices; picks: Record<string, boolean> }, { choices: Choices; states: State[] }];
+  choose: [
+    Target & { rules: Choices; picks: Record<string, boolean> },
+    { choices: Choices; states: State[] },
+  ];
   cost: [Target & { choices: Choices }, Cost[]];
   yaml: [Change, string];
   save: [Change, Plan];
@@ -102,6 +114,7 @@ export interface Page {
   node: HTMLElement;
   /** Told of each new overview while the page is shown. */
   update(overview: Overview): void;
-  /** Whether it holds work that going to another page must not lose. */
-  isWorthKeeping?(): boolean;
+  isUnsaved?(): boolean;
+  /** Whether it stays as it is while another page is shown. One that is unsaved always does. */
+  lasts?: boolean;
 }

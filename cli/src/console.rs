@@ -23,6 +23,7 @@ mod view;
 use std::{
     env,
     net::Ipv4Addr,
+    os::unix::process::CommandExt,
     process::{Command, Stdio},
     sync::Arc,
     thread,
@@ -40,6 +41,8 @@ use api::{Console, Store};
 use cluster::Cluster;
 pub use files::Link;
 
+const NAMESPACE_HELP: &str =
+    "The one namespace to list [default: all, or the context's if you may not list all]";
 const EXAMPLES: &str = "Examples:
   toolgate console
   toolgate console --context staging --namespace shop
@@ -47,6 +50,7 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(mut_arg("namespace", |flag| flag.help(NAMESPACE_HELP)))]
 pub struct Args {
     /// The console's port on 127.0.0.1 [default: a free one]
     #[arg(long)]
@@ -150,7 +154,8 @@ fn opener() -> Option<String> {
 
 fn open(opener: &str, link: &str) {
     let mut command = Command::new(opener);
-    command.arg(link).stdin(Stdio::null());
+    // In our own group, a browser that this starts would end with Ctrl+C.
+    command.arg(link).process_group(0).stdin(Stdio::null());
     let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status();
     if !status.is_ok_and(|status| status.success()) {
         tracing::warn!("{opener} opened no browser; open the console's link yourself");

@@ -51,7 +51,9 @@ impl Cluster {
     }
 
     pub async fn overview(&self) -> Result<Overview, Error> {
-        let (namespace, params) = (self.client.default_namespace(), ListParams::default());
+        let namespace = self.client.default_namespace();
+        // The page asks again and again, and the API server's cache is fresh enough for that.
+        let params = ListParams::default().match_any();
         let kind = ApiResource::erase::<toolgate_crds::Exposition>(&());
         let (mut notice, mut all) = (None, None);
         if !self.is_confined {

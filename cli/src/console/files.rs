@@ -6,7 +6,7 @@ mod snapshot;
 use std::{
     fs::{self, File},
     io::{self, Write},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{MetadataExt, OpenOptionsExt, fchown},
     path::Path,
     sync::Arc,
     time::Duration,
@@ -174,20 +174,14 @@ fn save_in(path: &Path, target: &Target, change: &Change) -> Result<Choices, Err
 /// In one step, so that a full disk loses nothing. The file keeps its mode, and links to it hold.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize()?;
-    let permissions = File::options()
-        .write(true)
-        .open(&path)?
-        .metadata()?
-        .permissions();
+    let old = File::options().write(true).open(&path)?.metadata()?;
     let draft = path.with_file_name(format!(".toolgate-{}", std::process::id()));
     let mut options = File::options();
-    let mut file = (options
-        .write(true)
-        .create_new(true)
-        .mode(permissions.mode()))
-    .open(&draft)?;
+    let mut file = (options.write(true).create_new(true).mode(old.mode())).open(&draft)?;
+    // Only root can give a file away, and anyone else may still edit one that is not theirs.
+    fchown(&file, Some(old.uid()), Some(old.gid())).ok();
     let outcome = (file.write_all(text.as_bytes()))
-        .and_then(|()| file.set_permissions(permissions))
+        .and_then(|()| file.set_permissions(old.permissions()))
         .and_then(|()| file.sync_all())
         .and_then(|()| fs::rename(&draft, &path));
     outcome.inspect_err(|_| _ = fs::remove_file(&draft))

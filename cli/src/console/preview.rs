@@ -8,8 +8,7 @@ use std::{
 use serde::{Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use toolgate_catalog::{
-    Api, Bundle, Declarations, Descriptions, Draft, Endpoint, Reach, Resolver, SearchIndex,
-    summary,
+    Api, Bundle, Declarations, Descriptions, Draft, Endpoint, Reach, Resolver, SearchIndex, summary,
 };
 use toolgate_crds::{ConfigurationPlan, ToolExposureMode};
 use toolgate_proxy::Gateway;

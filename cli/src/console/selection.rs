@@ -11,6 +11,7 @@ use toolgate_catalog::{Api, Bundle, Catalog};
 use super::{choices::Choices, error::Error};
 
 const EVERYTHING: &str = "*";
+const MAX_ROUNDS: usize = 4;
 
 /// Positions among the description's operations.
 type Operations = BTreeSet<usize>;
@@ -116,30 +117,36 @@ impl Selector<'_> {
         }
         (rules.excluded_operations).retain(|name| !lifted.contains(name));
 
-        let surplus = &self.offered(&rules) - wanted;
-        if wanted.is_empty() && !surplus.is_empty() {
+        let is_few = || wanted.len() < self.offered(&rules).difference(wanted).count();
+        if wanted.is_empty() {
             // An empty list of inclusions would offer everything.
+            rules.excluded_operations.retain(|name| name != EVERYTHING);
             rules.excluded_operations.push(EVERYTHING.into());
-        } else if rules.included_operations.is_empty() && (had_list || wanted.len() < surplus.len())
-        {
+        } else if rules.included_operations.is_empty() && (had_list || is_few()) {
             // Nor does a list of inclusions take in operations that the API gains later.
             rules.included_operations = names(wanted);
         }
-        let lacking = wanted - &self.offered(&rules);
-        if !lacking.is_empty() && rules.included_operations.is_empty() {
-            // An exact name beats a pattern that excludes, but alone it would exclude all others.
-            rules.included_operations.push(EVERYTHING.into());
+        // A name that holds `*` is a pattern too, so it can take more than one round.
+        let mut wrong = None;
+        for _ in 0..MAX_ROUNDS {
+            let offered = self.offered(&rules);
+            wrong = offered.symmetric_difference(wanted).next().copied();
+            if wrong.is_none() {
+                break;
+            }
+            let lacking = names(&(wanted - &offered));
+            if !lacking.is_empty() && rules.included_operations.is_empty() {
+                // An exact name beats a pattern that excludes, but alone it would exclude all others.
+                rules.included_operations.push(EVERYTHING.into());
+            }
+            rules.included_operations.extend(lacking);
+            (rules.excluded_operations).extend(names(&(&offered - wanted)));
         }
-        rules.included_operations.extend(names(&lacking));
-        let surplus = &self.offered(&rules) - wanted;
-        rules.excluded_operations.extend(names(&surplus));
-
-        let offered = self.offered(&rules);
-        match offered.symmetric_difference(wanted).next() {
+        match wrong {
             None => Ok(rules),
             Some(at) => Err(Error::Invalid(format!(
                 "Exact names cannot set {} apart from other operations. Edit the patterns instead.",
-                operations[*at].name
+                operations[at].name
             ))),
         }
     }

@@ -18,16 +18,28 @@ use crate::console::{error::Error, preview::Preview, view::Target};
 /// How many plans' descriptions stay in memory.
 const MAX_KEPT: usize = 8;
 
-pub type Cache = Mutex<BTreeMap<Target, (Loaded, Arc<Preview>)>>;
+pub type Cache = Mutex<BTreeMap<Target, Kept>>;
+
+#[derive(Clone)]
+pub struct Kept {
+    /// Of the plan.
+    generation: Option<i64>,
+    loaded: Loaded,
+    preview: Arc<Preview>,
+}
 
 impl Cluster {
-    /// Unless `afresh`, it is the one that the page last saw.
+    /// Unless `afresh`, only a change of the plan has the Service and its artifacts read again.
     pub async fn preview(&self, target: &Target, afresh: bool) -> Result<Arc<Preview>, Error> {
         let kept = self.cache.lock().await.get(target).cloned();
-        if let Some((_, preview)) = kept.clone().filter(|_| !afresh) {
-            return Ok(preview);
-        }
         let plan = self.get::<ConfigurationPlan>(target).await?;
+        let generation = plan.metadata.generation;
+        if let Some(kept) = kept
+            .as_ref()
+            .filter(|kept| !afresh && kept.generation == generation)
+        {
+            return Ok(kept.preview.clone());
+        }
         let mut plan: ConfigurationPlan = plan.try_parse().map_err(|_| {
             Error::Invalid("The plan has a field that this release does not know.".into())
         })?;
@@ -42,7 +54,7 @@ impl Cluster {
             .clone();
         let served = described(&service).map(|(_, described)| described.digest);
         let loaded = match kept {
-            Some((loaded, _)) if Some(&loaded.digest) == served.as_ref() => loaded,
+            Some(Kept { loaded, .. }) if Some(&loaded.digest) == served.as_ref() => loaded,
             _ => self.description(&service, served.as_deref()).await?,
         };
         descriptions.entry(service.name_any()).or_insert(Described {
@@ -71,7 +83,12 @@ impl Cluster {
         if cache.len() >= MAX_KEPT {
             cache.pop_first();
         }
-        cache.insert(target.clone(), (loaded, preview.clone()));
+        let kept = Kept {
+            generation,
+            loaded,
+            preview: preview.clone(),
+        };
+        cache.insert(target.clone(), kept);
         Ok(preview)
     }
 

@@ -21,7 +21,7 @@ pub async fn attempt<T>(
                 "You may not {action}.\nKubernetes says: {}",
                 status.message
             )),
-            404 if status.details.is_none() => failed("toolgate's CRDs are not installed in this cluster."),
+            404 if status.details.iter().all(|about| about.name.is_empty()) => failed("toolgate's CRDs are not installed in this cluster."),
             409 => Error::Conflict("the plan"),
             _ => failed(&status.message),
         },

@@ -98,11 +98,6 @@ impl Spec<'_> {
         if !old.items.is_empty() && !written.starts_with('[') {
             return self.set_items(old, value.as_array().map_or(&[], Vec::as_slice));
         }
-        if old.is_null && !matches!(written, "~" | "null" | "Null" | "NULL") {
-            let line = self.start_of_line(old.line)?;
-            let colon = line + self.text[line..].find(':')? + 1;
-            return Some(vec![(colon..colon, format!(" {}", self.inline(value)))]);
-        }
         let new = match (value, written.chars().next()) {
             (Value::String(mode), Some(quote @ ('"' | '\''))) => format!("{quote}{mode}{quote}"),
             _ => self.inline(value),
