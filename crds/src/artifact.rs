@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kube::{CustomResource, api::ApiResource};
+use kube::{CustomResource, core::ApiResource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

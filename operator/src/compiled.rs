@@ -1,9 +1,10 @@
 //! What the compiler makes of a plan. Nothing in that depends on the Exposition.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use toolgate_catalog::{
-    Api, Blame, Bundle, CODE_MODE_TOOLS, Credential, Draft, Endpoint, Reach, Setback, Settled,
+    Api, Bundle, CODE_MODE_TOOLS, Credential, Draft, Endpoint, EndpointError, Reach, Setback,
+    Settled,
 };
 use toolgate_outbound::Client;
 use toolgate_pool::packed_size;
@@ -27,9 +28,7 @@ pub struct Summary {
     pub operations: usize,
     pub tools: usize,
     pub tool_list_bytes: usize,
-    /// Every name by which a filter or another Service's custom tool can mean one of its tools.
-    pub reachable: HashSet<String>,
-    pub warnings: Vec<String>,
+    pub endpoint: Endpoint,
 }
 
 impl Compiled {
@@ -63,7 +62,7 @@ impl Compiled {
     }
 }
 
-fn check_size(bundle: &Bundle, before: Option<&Bundle>) -> Result<(), Blame> {
+fn check_size(bundle: &Bundle, before: Option<&Bundle>) -> Result<(), EndpointError> {
     let json = serde_json::to_vec(bundle).unwrap_or_default();
     let limit = if json.len() > MAX_BUNDLE_BYTES {
         format!("{} MiB", MAX_BUNDLE_BYTES >> 20)
@@ -77,19 +76,22 @@ fn check_size(bundle: &Bundle, before: Option<&Bundle>) -> Result<(), Blame> {
         Some(_) => "serve large content with remoteContent, or have the plan name fewer artifacts",
         None => "select operations by pattern or tag",
     };
-    Err(Blame {
+    Err(EndpointError {
         artifact,
         field: "spec".into(),
         cause: format!("with its credentials and artifacts, the plan is over {limit}; {fix}"),
     })
 }
 
-fn compile(bundle: &Bundle, api: Arc<Api>) -> Result<Summary, Blame> {
+fn compile(bundle: &Bundle, api: Arc<Api>) -> Result<Summary, EndpointError> {
     // Found here, a bad certificate takes no place among the failures that a proxy can report.
     let is_fixed = |c: &&Credential| c.variables().is_ok_and(|names| names.is_empty());
     if let Some(credential) = bundle.credential.as_ref().filter(is_fixed) {
-        Client::new(client_options(credential, false))
-            .map_err(|error| Blame::plan("spec.backendSecretRef", error))?;
+        Client::new(client_options(credential, false)).map_err(|error| EndpointError {
+            artifact: None,
+            field: "spec.backendSecretRef".into(),
+            cause: error.to_string(),
+        })?;
     }
     let endpoint = Endpoint::compile(bundle, api, Reach::Public)?;
     let sizes: Vec<usize> = (endpoint.listed())
@@ -105,12 +107,6 @@ fn compile(bundle: &Bundle, api: Arc<Api>) -> Result<Summary, Blame> {
         operations: endpoint.catalog.tools().len(),
         tools: sizes.len() + built_in,
         tool_list_bytes: sizes.iter().sum::<usize>() + brackets_and_commas,
-        reachable: endpoint
-            .catalog
-            .tools()
-            .iter()
-            .map(|t| t.name.clone())
-            .collect(),
-        warnings: Vec::new(),
+        endpoint,
     })
 }

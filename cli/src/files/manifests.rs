@@ -33,6 +33,7 @@ pub struct Manifests {
     /// Whether the plan's backend is the server that its description names.
     pub backend_from_description: bool,
     paths: Vec<PathBuf>,
+    left_out: Option<PathBuf>,
     stamps: Stamps,
     /// The last good version of each file.
     files: BTreeMap<PathBuf, Vec<Rc<Object>>>,
@@ -41,8 +42,14 @@ pub struct Manifests {
 
 impl Manifests {
     pub fn read(paths: &[PathBuf]) -> anyhow::Result<Self> {
+        Self::read_without(paths, None)
+    }
+
+    /// Leaves out a file that is about to be written anew, and so may be broken.
+    pub fn read_without(paths: &[PathBuf], file: Option<&Path>) -> anyhow::Result<Self> {
         let mut manifests = Self {
             paths: paths.to_vec(),
+            left_out: file.and_then(|file| file.canonicalize().ok()),
             ..Self::default()
         };
         manifests.reload();
@@ -146,6 +153,9 @@ impl Manifests {
         self.faults.clear();
         let mut before = std::mem::take(&mut self.files);
         for file in files {
+            if self.left_out.is_some() && file.canonicalize().ok() == self.left_out {
+                continue;
+            }
             let last_good = before.remove(&file);
             let expected =
                 self.paths.contains(&file) || last_good.as_ref().is_some_and(|o| !o.is_empty());

@@ -22,7 +22,7 @@ use toolgate_crds::{
 use crate::{Bundle, BundledService};
 pub use artifacts::trial_name;
 pub use attachment::Attachment;
-pub use draft::{Blame, Draft, Setback, Settled};
+pub use draft::{Draft, Setback, Settled};
 use problem::Subject;
 pub use problem::{Problem, Reason};
 pub use resources::{Data, Namespace, POOL_SECRET_TYPE, Resources};

@@ -68,7 +68,7 @@ impl<'a> Pass<'a> {
         plans: &Plans,
     ) -> Health {
         let can_reach = |plan: &str, tool: &str| match plans.get(plan)?.standing {
-            Standing::Good(summary) => Some(summary.reachable.contains(tool)),
+            Standing::Good(summary) => Some(summary.endpoint.can_reach(tool)),
             _ => None,
         };
         if let Err(problem) =
@@ -99,8 +99,11 @@ impl<'a> Pass<'a> {
             (false, false) => format!("applied by ConfigurationPlan {}", names.join(", ")),
         };
         for tool in artifact.spec.filters.keys() {
-            if good.iter().all(|(_, s)| !s.reachable.contains(tool)) {
-                message += &format!("; {tool:?} is no tool, so its filter guards nothing");
+            if good
+                .iter()
+                .all(|(_, summary)| summary.endpoint.filters.unmatched.contains(tool))
+            {
+                message += &format!("; {tool:?} matches no tool, so its filter guards nothing");
             }
         }
         State::Ready.because("Compiled", message)

@@ -173,12 +173,12 @@ impl<'a> Pass<'a> {
         };
         if let (Some(compiled), Standing::Good(summary)) = (compiled, standing) {
             notices.extend(compiled.notice());
-            if !summary.warnings.is_empty() {
-                notices.push(Notice::raised(
-                    "Warning",
-                    "NoEffect",
-                    summary.warnings.join("; "),
-                ));
+            let warnings = summary.endpoint.warnings().into_iter();
+            let warnings: Vec<_> = warnings
+                .map(|(field, why)| format!("{field}: {why}"))
+                .collect();
+            if !warnings.is_empty() {
+                notices.push(Notice::raised("Warning", "NoEffect", warnings.join("; ")));
             }
             for notice in &notices {
                 health.message += &format!("; {}", notice.message);

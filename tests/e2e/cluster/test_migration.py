@@ -2,15 +2,18 @@
 
 import random
 import subprocess
+import time
 
 import yaml
 
 from support import manifests
 from support.cluster import (
+    ARTIFACT_KINDS,
     DEADLINE,
     KINDS,
     condition,
     description,
+    plural,
     remove_crds,
     wait_for_crds,
     wait_for_status,
@@ -90,18 +93,18 @@ def test_manifests_apply_unchanged_in_any_order(cluster, proxy, host, backend):
             assert set(proxy.client(f"/mcp/{path}").tools()) == {"get_a"}
 
 
-def loose_crd(kind, plural):
+def loose_crd(kind):
     """A CRD with reShapr's names, which takes any content."""
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     version = {"name": "v1alpha1", "served": True, "storage": True}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.reshapr.io"},
+        "metadata": {"name": f"{plural(kind)}.reshapr.io"},
         "spec": {
             "group": "reshapr.io",
             "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
+            "names": {"kind": kind, "plural": plural(kind)},
             "versions": [
                 {**version, "schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}}
             ],
@@ -109,37 +112,53 @@ def loose_crd(kind, plural):
     }
 
 
-def test_an_output_filter_that_cannot_be_applied_closes_its_service(cluster, proxy, backend):
-    for name in ["api", "other"]:
-        cluster.create(manifests.exposed(description("/a"), backend.url, name=name))
-        cluster.wait(name=name)
-    crd = loose_crd("ToolsOutputFilters", plural="toolsoutputfilters")
-    cluster.kube.apply([crd])
-    spec = {"service": {"name": "api"}, "filters": {"get_a": {"jsonRetain": ["/id"]}}}
-    filters = f"/apis/reshapr.io/v1alpha1/namespaces/{cluster.team}/toolsoutputfilters"
-    document = manifests.resource("ToolsOutputFilters", "ids", spec)
-    eventually(lambda: cluster.kube.call("POST", filters, document), DEADLINE)
+def test_artifacts_are_applied_while_their_crds_are_reshaprs_or_missing(cluster, backend):
+    kube = cluster.kube
+    kube.kubectl("delete", "crd", "toolsoutputfilters.reshapr.io", "skills.reshapr.io")
+    cluster.operator()
+    client = cluster.client(cluster.proxy())
+    backend.default = {"id": 1, "card": "4111"}
+    cluster.create(manifests.exposed(description("/a", "/b"), backend.url))
+    cluster.wait()
 
-    assert "ToolsOutputFilters ids" in cluster.wait(reason="Unsupported")["message"]
-    wait_for_status(cluster.client(proxy), 503)
-    cluster.wait(name="other")
-    cluster.kube.kubectl("delete", "crd", crd["metadata"]["name"])
-    wait_for_status(cluster.client(proxy), 200)
+    crd = loose_crd("ToolsOutputFilters")
+    status = {"type": "object", "properties": {"state": {"type": "string"}}}
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = {"status": status}
+    kube.apply([crd])
+    wait_for_crds(kube, ["ToolsOutputFilters"])
+    misspelt = manifests.filters({"get_b": {"jsonRetains": ["/id"]}}, "misspelt")
+    cluster.create([manifests.filters({"get_a": {"jsonRetain": ["/id"]}}), misspelt])
+
+    def states():
+        return [each.get("status") for each in cluster.all("ToolsOutputFilters")]
+
+    eventually(lambda: states() == [{"state": "READY"}, {"state": "ERROR"}], DEADLINE)
+    assert client.call("get_a").json() == {"id": 1}
+    eventually(lambda: client.call("get_b").is_error)
+    # A status that the CRD prunes is not written again and again.
+    time.sleep(0.5)
+    assert len(cluster.all("Event")) < 20
+    kube.kubectl("delete", "crd", crd["metadata"]["name"])
+    eventually(lambda: client.call("get_b").json(), DEADLINE)
+    remove_crds(kube)
 
 
 def test_taking_over_a_cluster(cluster, toolgate, host, backend):
     kube = cluster.kube
     remove_crds(kube)
     kube.apply(
-        [loose_crd(kind, f"{kind.lower()}s") for kind in KINDS],
+        [loose_crd(kind) for kind in KINDS + ARTIFACT_KINDS],
         "--server-side",
         "--field-manager=reshapr",
     )
     wait_for_crds(kube)
-    for document in resources(host, backend):
+    prompts = manifests.prompts({"greet": {"result": "Hello"}}, "api")
+    # The new CRD refuses an entry without a body, but the stored one is still there.
+    bodiless = manifests.custom_tools({"t": {"description": "None"}}, "api")
+    for document in [*resources(host, backend), prompts, bodiless]:
         kind = document["kind"]
         document["metadata"]["finalizers"] = [
-            f"{kind.lower()}s.reshapr.io/finalizer",
+            f"{plural(kind)}.reshapr.io/finalizer",
             "example.com/ours",
         ]
         cluster.create([document])
@@ -154,8 +173,11 @@ def test_taking_over_a_cluster(cluster, toolgate, host, backend):
     proxy = run_pod(cluster, f"{cluster.system}-default", "toolgate-proxy-default")
     for kind in KINDS:
         cluster.wait(kind)
+    cluster.wait("Prompts", state="READY")
+    assert "exactly one of" in cluster.wait("CustomTools", reason="Invalid")["message"]
     client = cluster.client(proxy, namespace="reshapr")
     assert set(client.tools()) == {"get_a"}
+    assert client.request("prompts/list")["prompts"][0]["name"] == "greet"
 
     # A finalizer keeps the object, but not the endpoint.
     cluster.delete("Exposition")
@@ -163,7 +185,7 @@ def test_taking_over_a_cluster(cluster, toolgate, host, backend):
 
     flags = [f"--kubeconfig={kube.kubeconfig}", f"--cache-dir={kube.folder / 'cache'}"]
     subprocess.run([ROOT / "deploy/shed-finalizers.sh", *flags], check=True, capture_output=True)
-    for kind in KINDS:
+    for kind in [*KINDS, "Prompts", "CustomTools"]:
         assert cluster.get(kind)["metadata"]["finalizers"] == ["example.com/ours"]
         cluster.patch(kind, {"metadata": {"finalizers": None}})
     kube.run("helm", "uninstall", "toolgate", "-n", cluster.system)

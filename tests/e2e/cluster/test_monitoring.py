@@ -139,7 +139,8 @@ def test_every_query_runs_and_finds_its_data(cluster, backend, issuer, receiver,
             client.call("get_broken")
             client.execute("api.get_rows(); api.get_rows(); return 1")
             locked.send("tools/list", headers=issuer.bearer())
-            return not [t for t in targets if not prometheus.query(filled(t["expr"]))]
+            assert [t["expr"] for t in targets if not prometheus.query(filled(t["expr"]))] == []
+            return True
 
         eventually(all_panels_have_data, DEADLINE)
         for target in targets:

@@ -170,20 +170,22 @@ def test_an_api_key_is_generated_and_deleting_it_makes_another(cluster, proxy, b
 
 
 @pytest.mark.parametrize(
-    ("field", "value"),
+    ("field", "value", "reason"),
     [
-        ("workload", {"authorizer": "https://authorizer.example"}),
-        ("artifacts", ["filter"]),
-        ("oauth2", {"clientId": "a", "clientSecret": "b"}),
+        ("workload", {"authorizer": "authorizer"}, "Invalid"),
+        ("artifacts", ["filter"], "ReferenceNotFound"),
+        ("oauth2", {"clientId": "a", "clientSecret": "b"}, "Unsupported"),
     ],
 )
-def test_a_gate_that_this_release_lacks_closes_the_endpoint(cluster, proxy, backend, field, value):
+def test_a_gate_that_cannot_be_built_closes_the_endpoint(
+    cluster, proxy, backend, field, value, reason
+):
     cluster.create(manifests.exposed(description("/a"), backend.url))
     cluster.wait()
     cluster.edit("ConfigurationPlan", **{field: value})
     wait_for_status(cluster.client(proxy), 503)
     for kind in ["ConfigurationPlan", "Exposition"]:
-        assert f"spec.{field}" in cluster.wait(kind, reason="Unsupported")["message"]
+        assert f"spec.{field}" in cluster.wait(kind, reason=reason)["message"]
 
     cluster.edit("ConfigurationPlan", **{field: None})
     wait_for_status(cluster.client(proxy), 200)

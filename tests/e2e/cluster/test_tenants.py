@@ -187,7 +187,7 @@ def test_a_malformed_resource_stops_no_watch(cluster, backend):
     other = cluster.add_namespace("other")
     nested = json.loads('{"a":' * 200 + "1" + "}" * 200)
     listed, watched = (
-        manifests.exposed(description("/a"), backend.url, name=name, workload=nested)
+        manifests.exposed(description("/a"), backend.url, name=name, oauth2=nested)
         for name in ["listed", "watched"]
     )
     cluster.create(listed, other)

@@ -58,29 +58,6 @@ impl Setback {
     }
 }
 
-/// Why a bundle does not compile.
-pub struct Blame {
-    pub artifact: Option<(&'static str, String)>,
-    pub field: String,
-    pub cause: String,
-}
-
-impl Blame {
-    pub fn plan(field: &str, cause: impl ToString) -> Self {
-        Self {
-            artifact: None,
-            field: field.to_owned(),
-            cause: cause.to_string(),
-        }
-    }
-}
-
-impl From<EndpointError> for Blame {
-    fn from(error: EndpointError) -> Self {
-        Self::plan(&error.field, error.cause)
-    }
-}
-
 struct Slot<'a> {
     candidate: &'a Candidate,
     fallback: Option<(Problem, Fallback<'a>)>,
@@ -119,11 +96,12 @@ impl Draft {
     pub fn settle<T>(
         &self,
         last_good: Option<&Bundle>,
-        mut build: impl FnMut(&Bundle) -> Result<T, Blame>,
+        mut build: impl FnMut(&Bundle) -> Result<T, EndpointError>,
     ) -> Settled<T> {
         let none = Artifacts::default();
         let before = self.artifacts_of(last_good).unwrap_or(&none);
         let mut slots = self.slots(before);
+        let mut are_checked = false;
         loop {
             let bundle = self.assemble(&slots);
             let outcome = build(&bundle);
@@ -135,6 +113,10 @@ impl Draft {
                 })
                 && slot.give_way(blame, before)
             {
+                // Else each further fault would cost a compilation of everything.
+                if !std::mem::replace(&mut are_checked, true) {
+                    slots.iter_mut().for_each(|slot| slot.check(before));
+                }
                 continue;
             }
             let outcome = match slots.iter().find_map(Slot::unmet) {
@@ -262,8 +244,25 @@ impl<'a> Slot<'a> {
         (self.candidate.is_named && !fallback.is_kept()).then_some(problem)
     }
 
+    /// Gives way if the artifact has a fault all by itself.
+    fn check(&mut self, before: &Artifacts) {
+        let Attachment {
+            kind, name, spec, ..
+        } = &*self.candidate.artifact;
+        let mut alone = Artifacts {
+            secrets: self.candidate.secrets.clone(),
+            ..Artifacts::default()
+        };
+        alone.add(*kind, name, spec);
+        if self.fallback.is_none()
+            && let Err(error) = alone.check()
+        {
+            self.give_way(&error.into(), before);
+        }
+    }
+
     /// Says whether there was anything left to give up.
-    fn give_way(&mut self, error: &Blame, before: &Artifacts) -> bool {
+    fn give_way(&mut self, error: &EndpointError, before: &Artifacts) -> bool {
         if let Some((_, fallback)) = &mut self.fallback {
             return fallback.give_up(&error.field);
         }

@@ -137,8 +137,11 @@ fn narrow(kept: &mut CustomTool, now: &CustomTool) -> bool {
     if states_both(kept) != states_both(now) || now.scopes == Some(Scopes::Switch(true)) {
         return false;
     }
-    kept.workload
-        .take_if(|kept| Some(&*kept) != now.workload.as_ref());
+    // Without its `workload`, other tools could call it past the new handoff.
+    if now.workload.is_some() && now.workload != kept.workload {
+        return false;
+    }
+    kept.workload.clone_from(&now.workload);
     let were_both = states_both(kept);
     kept.access = both_rules(kept.access.take(), now.access.clone());
     kept.scopes = both_scopes(kept.scopes.take(), now.scopes.clone());
