@@ -169,7 +169,7 @@ def test_the_page_is_well_formed_documented_and_true_of_the_process(toolgate, ba
     assert 0 < metrics["process_cpu_seconds_total"] < (time.time() - started) * os.cpu_count()
 
 
-ODD = 'one\nforged "line" \x1b[31m\u202e'
+ODD = 'one\nforged "line" \x1b[31m\u202e\u2028\x85'
 
 
 def serve_and_break(toolgate, backend, *flags, env=None):
@@ -177,6 +177,7 @@ def serve_and_break(toolgate, backend, *flags, env=None):
     folder = toolgate.write(manifests.exposed(API, backend.url, audit=True)).parent
     server = toolgate.start("serve", "-f", folder, *flags, env=env)
     server.client().call("get_a", {"unknown": 1})
+    server.client().post({"jsonrpc": "2.0", "id": "\u2028", "method": "ping"})
     (folder / f"{ODD}.yaml").write_text("apiVersion: reshapr.io/v1alpha1\nkind: [")
     server.wait_for("forged", timeout=20)
     server.stop()
@@ -187,7 +188,7 @@ def test_json_logs_are_one_object_a_line(toolgate, backend):
     log = serve_and_break(toolgate, backend, env={"TOOLGATE_LOG_FORMAT": "json"})
     records = [json.loads(line) for line in log.splitlines()]
     entries = [record for record in records if "log.type" not in record]
-    assert len(records) == len(entries) + 1
+    assert len(records) == len(entries) + 2
     assert all({"timestamp", "level", "message"} <= entry.keys() for entry in entries)
     [failed] = [entry for entry in entries if "correlation_id" in entry]
     assert (failed["exposition"], failed["code"]) == ("default/api", "invalid_input")
@@ -196,7 +197,7 @@ def test_json_logs_are_one_object_a_line(toolgate, backend):
 
 def test_text_logs_escape_what_they_quote(toolgate, backend):
     log = serve_and_break(toolgate, backend, "--log-format=text")
-    assert r'one\nforged "line" \u{1b}[31m\u{202e}' in log
+    assert r'one\nforged "line" \u001b[31m\u202e\u2028\u0085' in log
     assert 'a request failed exposition="default/api" code="invalid_input"' in log
 
 

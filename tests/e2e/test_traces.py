@@ -2,9 +2,11 @@
 
 import json
 import socket
+import ssl
 import time
 
 import pytest
+import trustme
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from support import manifests
@@ -220,7 +222,14 @@ def test_grpc_carries_spans_to_the_collector_and_context_to_backends(toolgate, c
 def test_settings_for_traces_beat_the_general_ones(serve, tmp_path):
     with HttpReceiver(tls=True) as receiver:
         (tmp_path / "ca.pem").write_text(receiver.ca_pem)
+        authority = trustme.CA()
+        authority.configure_trust(receiver.tls)
+        receiver.tls.verify_mode = ssl.CERT_REQUIRED
+        ours = authority.issue_cert("toolgate.test").private_key_and_cert_chain_pem
+        ours.write_to_path(tmp_path / "ours.pem")
         env = {
+            "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE": str(tmp_path / "ours.pem"),
+            "OTEL_EXPORTER_OTLP_CLIENT_KEY": str(tmp_path / "ours.pem"),
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{receiver.url}/spans?key=hush",
             "OTEL_EXPORTER_OTLP_CERTIFICATE": str(tmp_path / "ca.pem"),
             "OTEL_EXPORTER_OTLP_HEADERS": "x-general=1",
@@ -236,6 +245,29 @@ def test_settings_for_traces_beat_the_general_ones(serve, tmp_path):
     assert [request.headers[name] for name in names] == ["hush==", "a", None, "gzip"]
     assert "hush" not in server.stderr
     assert "WARN" not in server.stderr
+
+
+def test_reshaprs_names_count_where_the_standard_ones_are_not_set(toolgate, backend):
+    with GrpcReceiver() as receiver:
+        env = {
+            "QUARKUS_OTEL_EXPORTER_OTLP_ENDPOINT": f"http://{receiver.address}",
+            "QUARKUS_OTEL_SDK_DISABLED": "true",
+            "OTEL_SDK_DISABLED": "false",
+        }
+        server = toolgate.serve(API, backend.url, env=env)
+        server.client().tools()
+        server.stop()
+    assert [span.name for span in receiver.spans] == ["tools/list"]
+
+
+def test_only_a_prompt_that_exists_names_its_span(toolgate, backend, receiver):
+    spec = {"service": {"name": "api"}, "prompts": {"greet": {"result": "Hello"}}}
+    documents = [*manifests.exposed(API, backend.url), manifests.resource("Prompts", "own", spec)]
+    client = toolgate.serve_manifests(documents, env=receiver.env).client()
+    for name in ["greet", "absent"]:
+        client.send("prompts/get", {"name": name})
+    assert receiver.span("prompts/get greet").attributes["gen_ai.prompt.name"] == "greet"
+    assert receiver.span("prompts/get").failed
 
 
 def test_standard_input_is_traced_and_flushed_at_its_end(toolgate, backend, receiver):

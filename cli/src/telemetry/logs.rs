@@ -1,11 +1,12 @@
 //! The log, on standard error. In either format an entry is one line, whatever text it quotes.
 
 use std::{
-    fmt::{self, Write},
+    fmt,
     io::{self, IsTerminal},
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use toolgate_proxy::{escape_for_log, write_log_line};
 use tracing::{Level, field::Field};
 use tracing_subscriber::{
     filter::Targets,
@@ -54,18 +55,18 @@ impl Args {
             .with_default(self.log_level.min(Level::WARN))
             .with_target("toolgate", self.log_level);
         let log = tracing_subscriber::registry().with(targets);
-        let lines = tracing_subscriber::fmt::layer()
-            .with_writer(io::stderr)
-            .with_target(false);
+        let lines = tracing_subscriber::fmt::layer().with_target(false);
         match self.log_format {
             Format::Text => {
-                let lines = lines.with_ansi(io::stderr().is_terminal());
+                let lines = lines
+                    .with_writer(io::stderr)
+                    .with_ansi(io::stderr().is_terminal());
                 log.with(lines.fmt_fields(debug_fn(write_field).delimited(" ")))
                     .init();
             }
             Format::Json => {
                 IS_JSON.store(true, Ordering::Relaxed);
-                let lines = lines.json().flatten_event(true);
+                let lines = lines.with_writer(|| JsonLines).json().flatten_event(true);
                 log.with(lines.with_current_span(false).with_span_list(false))
                     .init();
                 std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
@@ -80,23 +81,21 @@ pub fn logs_are_json() -> bool {
 }
 
 fn write_field(line: &mut Writer, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
-    match field.name() {
-        "message" => write!(Escaped(line), "{value:?}"),
-        name => write!(Escaped(line), "{name}={value:?}"),
-    }
+    line.write_str(&escape_for_log(&match field.name() {
+        "message" => format!("{value:?}"),
+        name => format!("{name}={value:?}"),
+    }))
 }
 
-/// Keeps text from starting a line of its own, steering a terminal or reversing what follows it.
-struct Escaped<W>(W);
+/// Takes one whole entry at a time. JSON itself escapes only the ASCII controls.
+struct JsonLines;
 
-impl<W: Write> Write for Escaped<W> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        text.chars().try_for_each(|c| {
-            let is_layout = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            match c.is_control() || is_layout {
-                true => write!(self.0, "{}", c.escape_default()),
-                false => self.0.write_char(c),
-            }
-        })
+impl io::Write for JsonLines {
+    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
+        write_log_line(String::from_utf8_lossy(entry).trim_end()).map(|()| entry.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
