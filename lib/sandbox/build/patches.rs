@@ -23,6 +23,23 @@ const PATCHES: &[(&str, &str)] = &[
         "rt->malloc_state.malloc_size +\n            (rt->malloc_state.malloc_size >> 1);",
         "next_collection(rt->malloc_state.malloc_size);",
     ),
+    // A small script writes to few pages.
+    (
+        "        head = &rt->arena_state.free_arena_list[block_size_idx];\n",
+        "        void *young = nursery_allocate(block_size_idx);\n        if (young) return young;\n        \
+         head = &rt->arena_state.free_arena_list[block_size_idx];\n",
+    ),
+    (
+        "static void js_arena_free(JSRuntime *rt, void *ptr)\n{\n",
+        "static void js_arena_free(JSRuntime *rt, void *ptr)\n{\n    if (nursery_free(ptr)) return;\n",
+    ),
+    // A script that computes offers its thread often.
+    (
+        "#define JS_INTERRUPT_COUNTER_INIT 10000",
+        "#define JS_INTERRUPT_COUNTER_INIT 4000",
+    ),
+    // WebAssembly has no computed goto, and a plain switch is quicker than its imitation.
+    ("#define DIRECT_DISPATCH  1", "#define DIRECT_DISPATCH  0"),
     // Sorting takes 16 bytes for each element, where it took up to 60.
     (
         "    int64_t pos;\n} ValueSlot;",

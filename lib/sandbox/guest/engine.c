@@ -16,6 +16,8 @@ static bool is_array_view(struct JSObject *p);
 static size_t next_collection(size_t used);
 static JSValue keep_digits(JSContext *ctx, JSValue number, const uint8_t *text, const uint8_t *end);
 static int spread(JSContext *ctx, JSValue target, JSValue source, JSValue excluded);
+static inline void *nursery_allocate(int size_class);
+static inline bool nursery_free(void *data);
 static char call_hint[256];
 
 #include <quickjs.c>
@@ -23,6 +25,7 @@ static char call_hint[256];
 #include "host.h"
 
 #include "data.c"
+#include "nursery.c"
 #include "writer.c"
 
 #define EXPORT(name) __attribute__((export_name(#name)))
@@ -56,7 +59,7 @@ static JSValue native_ask(JSContext *ctx, JSValueConst self, int argc, JSValueCo
     double number;
     if (JS_ToFloat64(ctx, &number, argv[1])) return JS_EXCEPTION;
     release_unused_documents(ctx->rt);
-    bool is_call = !strncmp((const char *)str8(request), "call", 4);
+    bool is_call = request->len >= 4 && !memcmp(str8(request), "call", 4);
     for (int i = 2; i < argc; i++) {
         host_open(str8(request), request->len);
         if (write_argument(ctx, argv[i], as_json, is_call)) {
@@ -183,6 +186,11 @@ static void track_rejection(JSContext *ctx, JSValueConst promise, JSValueConst r
     JS_FreeValue(ctx, JS_Call(ctx, on_rejection, JS_UNDEFINED, countof(arguments), arguments));
 }
 
+static int offer_thread(JSContext *ctx, void *opaque) {
+    host_pace();
+    return 0;
+}
+
 static char *refuse_import(JSContext *ctx, const char *base, const char *name, void *opaque) {
     JS_ThrowTypeError(ctx, "scripts cannot import modules; only tools reach the outside");
     return NULL;
@@ -215,23 +223,20 @@ EXPORT(seal) void seal(void) {
     JSRuntime *rt = context->rt;
     JS_SetModuleLoaderFunc(rt, refuse_import, NULL, NULL);
     JS_SetHostPromiseRejectionTracker(rt, track_rejection, NULL);
+    JS_SetInterruptHandler(rt, offer_thread, NULL);
     JS_RunGC(rt);
-    /* Every page that a run writes must be restored after it. New arenas keep its small objects
-     * together; otherwise they would fill holes all over the snapshot. One block holds each open. */
-    for (int i = 0; i < JS_ARENA_BLOCK_SIZE_COUNT; i++) {
-        arena_new(rt, i);
-        js_malloc_rt(rt, arena_block_sizes[i] - sizeof(JSMallocBlockHeader));
-    }
+    open_nursery();
     /* A collection writes to every page of the snapshot, and growing is a system call: a small
      * script should need neither. */
     JS_SetGCThreshold(rt, rt->malloc_state.malloc_size + (1 << 20));
-    void *volatile room = malloc(128 << 10);
+    void *volatile room = malloc(96 << 10);
     free(room);
 }
 
 EXPORT(run) void run(uint64_t seed, uint32_t pages, int kind, bool gathers) {
     extern char __heap_base;
     heap_limit = min_uint32(pages, 0xFFFF) * 65536 - (size_t)&__heap_base;
+    context->interrupt_counter = JS_INTERRUPT_COUNTER_INIT;
     context->random_state = seed | 1;
     JSValueConst arguments[] = {js_int32(kind), js_bool(gathers)};
     JS_Call(context, on_run, JS_UNDEFINED, countof(arguments), arguments);

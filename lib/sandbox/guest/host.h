@@ -29,6 +29,9 @@ IMPORT(write) int host_write(const void *bytes, uint32_t length);
 IMPORT(discard) void host_discard(uint32_t texts);
 IMPORT(request) void host_request(const void *name, uint32_t length, double number, HostValue *out);
 
+/* May let others run. */
+IMPORT(pace) void host_pace(void);
+
 /* The children of an object alternate between key and value. */
 IMPORT(child) void host_child(uint32_t document, uint32_t node, uint32_t index, HostValue *out);
 IMPORT(member)

@@ -12,12 +12,14 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmtime::{Config, Enabled, Engine, InstancePre, Module, PoolingAllocationConfig};
 
-use crate::guest::{self, State};
+use crate::guest::{self, Pristine, State};
 use crate::{Capacity, Failure, PAGE_BYTES};
 use layout::Layout;
 pub use pacing::{Pacer, Turn};
 
 const POOL_SLOTS: u32 = 32;
+/// With more runs than this outside the pool, memory matters more than speed.
+const ROOMY_RUNS: usize = 64;
 
 static GUARDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guarded.cwasm"));
 static COMPACT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/compact.cwasm"));
@@ -25,6 +27,8 @@ static COMPACT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/compact.cwasm"
 pub struct Engines {
     capacity: Capacity,
     slots: Semaphore,
+    roomy: Semaphore,
+    pristine: OnceLock<Arc<Pristine>>,
     pooled: OnceLock<Result<InstancePre<State>, Failure>>,
     unpooled: OnceLock<Result<InstancePre<State>, Failure>>,
     pacer: OnceLock<Result<Arc<Pacer>, Failure>>,
@@ -34,6 +38,8 @@ pub struct Engines {
 pub struct Lease<'a> {
     pub module: &'a InstancePre<State>,
     pub pacer: &'a Arc<Pacer>,
+    /// For a run in a crowd: what such runs compare their memory with.
+    pub crowd: Option<&'a OnceLock<Arc<Pristine>>>,
     _slot: Option<SemaphorePermit<'a>>,
 }
 
@@ -42,6 +48,8 @@ impl Engines {
         Self {
             capacity,
             slots: Semaphore::new(POOL_SLOTS as usize),
+            roomy: Semaphore::new(ROOMY_RUNS),
+            pristine: OnceLock::new(),
             pooled: OnceLock::new(),
             unpooled: OnceLock::new(),
             pacer: OnceLock::new(),
@@ -60,12 +68,14 @@ impl Engines {
                 let unpooled = self
                     .unpooled
                     .get_or_init(|| load(&self.unpooled_config(), COMPACT, pacer));
-                (unpooled.as_ref().map_err(Failure::clone)?, None)
+                let module = unpooled.as_ref().map_err(Failure::clone)?;
+                (module, self.roomy.try_acquire().ok())
             }
         };
         Ok(Lease {
             module,
             pacer,
+            crowd: slot.is_none().then_some(&self.pristine),
             _slot: slot,
         })
     }

@@ -1,5 +1,6 @@
 //! One instance of the engine, and what the host keeps for it.
 
+mod folding;
 mod handler;
 mod imports;
 mod logs;
@@ -7,6 +8,7 @@ mod outcome;
 mod requests;
 mod urls;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use wasmtime::error::Context as _;
@@ -16,6 +18,7 @@ use crate::calls::SharedExchange;
 use crate::engine::{Lease, Turn};
 use crate::json::{Document, Text};
 use crate::{Failure, Limits, PAGE_BYTES, Program, Replay, Reply, Run};
+pub use folding::Pristine;
 pub use imports::linker;
 use logs::Logs;
 
@@ -34,6 +37,8 @@ pub struct State {
     fresh_starts: u32,
     started: Instant,
     memory: Option<Memory>,
+    /// Set if the memory is to be folded while the script waits.
+    pristine: Option<Arc<Pristine>>,
     peak_pages: u32,
     /// The arguments of the requests being written. Writing one can start another.
     arguments: Vec<Argument>,
@@ -87,6 +92,7 @@ impl<'a> Guest<'a> {
             fresh_starts: FRESH_STARTS,
             started: Instant::now(),
             memory: None,
+            pristine: None,
             peak_pages: 0,
             arguments: Vec::new(),
             offered: None,
@@ -110,8 +116,14 @@ impl<'a> Guest<'a> {
         let ended = lease.pacer.watch(async {
             let instance = lease.module.instantiate_async(&mut *store).await?;
             let memory = instance.get_memory(&mut *store, "memory");
-            let state = store.data_mut();
-            state.memory = Some(memory.context("the engine exports no memory")?);
+            let memory = memory.context("the engine exports no memory")?;
+            let (bytes, state) = memory.data_and_store_mut(&mut *store);
+            state.memory = Some(memory);
+            state.pristine = (lease.crowd).map(|pristine| {
+                pristine
+                    .get_or_init(|| Arc::new(Pristine::of(bytes)))
+                    .clone()
+            });
             let (kind, gathers) = (state.program.kind, state.program.script.gathers());
             let pages = state.limits.memory_pages;
             let arguments = (state.replay.seed, pages, kind as u32, u32::from(gathers));

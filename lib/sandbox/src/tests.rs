@@ -26,7 +26,7 @@ static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new(Capacity::defa
 
 /// `data` answers with the fixture, `text` with the fixture as a string, and `echo` with its
 /// arguments. `step` takes `ms` milliseconds and notes its start and end. The caller cancels
-/// when an alert is logged, and answers the question whose key is `known`.
+/// on an alert, from `step` or `ctx.log`, and answers the question whose key is `known`.
 #[derive(Default)]
 struct Tools {
     fixture: String,
@@ -49,6 +49,9 @@ impl Host for Tools {
                 let arguments: Value = serde_json::from_str(&call.arguments).unwrap();
                 let id = &arguments["id"];
                 self.events.lock().unwrap().push(format!("<{id}"));
+                if arguments["alert"] == true {
+                    self.alert.notify_one();
+                }
                 let pause = Duration::from_millis(arguments["ms"].as_u64().unwrap_or(1));
                 tokio::time::sleep(pause).await;
                 self.events.lock().unwrap().push(format!("{id}>"));

@@ -14,12 +14,39 @@ use oxc::ast_visit::{Visit, walk};
 use oxc::span::GetSpan;
 
 use crate::calls::{OwnToolCalls, is_tool_call};
-use crate::mentions_promises;
 use crate::position::Edits;
 
 const CHANGING_METHODS: &str = "add clear delete next pop push reverse set shift splice unshift";
 const PURE_FUNCTIONS: &str =
     "Boolean Number String atob btoa encodeURIComponent parseFloat parseInt";
+
+/// Whether anything could go on while a call is under way. If not, a call may simply block, which
+/// is quicker. An `await` alone changes nothing where only one async function ever runs.
+pub fn may_gather(text: &str, program: Option<&Program<'_>>) -> bool {
+    let entries = usize::from(program.is_some_and(ends_in_async_arrow));
+    let has_others = || {
+        text.matches("async").count() > entries
+            || ["setTimeout", "setInterval", "queueMicrotask", "Async"]
+                .iter()
+                .any(|word| text.contains(word))
+    };
+    uses_promises(text) || (text.contains("await") && has_others())
+}
+
+fn uses_promises(code: &str) -> bool {
+    let words = ["Promise", ".then", ".catch", ".finally"];
+    words.iter().any(|word| code.contains(word))
+}
+
+fn ends_in_async_arrow(program: &Program<'_>) -> bool {
+    let value = match program.body.last() {
+        Some(Statement::ReturnStatement(last)) => last.argument.as_ref(),
+        Some(Statement::ExpressionStatement(last)) => Some(&last.expression),
+        _ => None,
+    };
+    let value = value.map(Expression::get_inner_expression);
+    matches!(value, Some(Expression::ArrowFunctionExpression(arrow)) if arrow.r#async)
+}
 
 pub fn add_awaits(program: &Program<'_>, edits: &mut Edits) {
     let text = program.source_text;
@@ -69,7 +96,8 @@ impl<'a> Visit<'a> for Gatherings<'_> {
         let Some(callback) = gathered_callback(call) else {
             return;
         };
-        if mentions_promises(callback.body.span().source_text(self.text)) {
+        let code = callback.body.span().source_text(self.text);
+        if code.contains("await") || uses_promises(code) {
             return;
         }
         let mut body = Body::new(self.pure);

@@ -25,6 +25,10 @@ pub fn is_unsafe_integer(text: &[u8]) -> bool {
 }
 
 pub fn quote_long(program: &Program<'_>, edits: &mut Edits) {
+    let mut runs = (program.source_text.as_bytes()).split(|b| !b.is_ascii_digit() && *b != b'_');
+    if runs.all(|digits| digits.len() < MAX_SAFE_INTEGER.len()) {
+        return;
+    }
     let mut survey = Survey {
         text: program.source_text,
         ..Survey::default()

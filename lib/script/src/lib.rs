@@ -123,7 +123,10 @@ impl Script {
             let message = "there are several code blocks; send the script as one";
             return Err(Refusal::new(message, body.start + at));
         }
-        let edits = match (parse::guarded(&Allocator::default(), text, language), form) {
+        let allocator = Allocator::default();
+        let parsed = parse::guarded(&allocator, text, language);
+        let gathers = gather::may_gather(text, parsed.as_ref().ok());
+        let edits = match (parsed, form) {
             (Ok(program), Form::Stored) => rewrite::as_body(&program),
             (Ok(program), Form::Loose) => rewrite::as_function(&program),
             (Err(refusal), Form::Stored) => Err(refusal),
@@ -131,6 +134,7 @@ impl Script {
                 rewrite::with_final_literal(text, refusal.offset, language).ok_or(refusal)
             }
         };
+        drop(allocator);
         let edits = edits.map_err(|refusal| refusal.moved(|offset| offset + body.start))?;
         let edits = edits.within(body, code.len());
         let (mut source, mut map) = (edits.apply(code), None);
@@ -140,7 +144,7 @@ impl Script {
         }
         Ok(Self {
             source,
-            gathers: mentions_promises(text),
+            gathers,
             submitted: code.to_owned(),
             edits,
             map,
@@ -176,12 +180,6 @@ impl Script {
 /// Whether there is nothing in the code, or in the fence around it.
 pub fn is_blank(code: &str) -> bool {
     code[unfenced(code)].trim().is_empty()
-}
-
-/// Code without these words cannot treat a call as a promise.
-fn mentions_promises(code: &str) -> bool {
-    let words = ["await", "Promise", ".then", ".catch", ".finally"];
-    words.iter().any(|word| code.contains(word))
 }
 
 /// `f<T>(x)` is also valid JavaScript, but nobody means the comparisons.

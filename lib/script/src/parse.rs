@@ -22,6 +22,9 @@ const STACK_BYTES_PER_TOKEN: usize = if cfg!(debug_assertions) {
     4 << 10
 };
 
+/// JavaScript of this length cannot keep the parser busy.
+const SHORT_BYTES: usize = 512;
+
 pub fn stack_bytes(code: &str) -> usize {
     // A word counts where a run of letters starts, so that `1in` is seen as two.
     let (mut tokens, mut in_word) = (0, false);
@@ -83,7 +86,9 @@ pub fn guarded<'a>(
     text: &'a str,
     language: Language,
 ) -> Result<Program<'a>, Refusal> {
-    effort::check(text, language)?;
+    if language == Language::TypeScript || text.len() > SHORT_BYTES {
+        effort::check(text, language)?;
+    }
     let parsed = unguarded(allocator, text, language);
     Refusal::check(&parsed.diagnostics, text.trim_end().len())?;
     Ok(parsed.program)

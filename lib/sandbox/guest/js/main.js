@@ -1,6 +1,16 @@
 // Runs one script and reports how it ended.
 
-import { ask, askJson, compile, evaluate, install, isSettled, restore, settledValue } from "native";
+import {
+  ask,
+  askJson,
+  compile,
+  evaluate,
+  install,
+  isSettled,
+  restore,
+  runJobs,
+  settledValue,
+} from "native";
 import { awaited, runUntil, timers } from "./events.js";
 import { call } from "./handler.js";
 import { simplify } from "./output.js";
@@ -19,6 +29,7 @@ const CODE = 0;
 const HANDLER = 2;
 
 const unhandled = new Map();
+const resolve = Promise.resolve.bind(Promise);
 const stringify = JSON.stringify;
 
 function trackRejection(promise, reason, handled) {
@@ -73,15 +84,15 @@ function callEntry(entry) {
 const argumentFor = (kind) => (kind === HANDLER ? call : { input: call.input, rs: globalThis.rs });
 
 function settle(promise) {
-  if (!runUntil(() => isSettled(promise))) ask("stalled");
+  runJobs();
+  if (!isSettled(promise) && !runUntil(() => isSettled(promise))) ask("stalled");
   return settledValue(promise);
 }
 
 function execute(script, kind) {
   let value = settle(script());
   if (typeof value === "function") {
-    const enter = async (entry) => (kind === CODE ? callEntry(entry) : entry(argumentFor(kind)));
-    value = settle(enter(value));
+    value = settle(resolve(kind === CODE ? callEntry(value) : value(argumentFor(kind))));
   }
   // Calls that nobody awaits may still fill the result. Timers are not waited for.
   if (awaited.size > 0) runUntil(() => awaited.size === 0);

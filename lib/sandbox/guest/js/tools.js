@@ -9,6 +9,7 @@ import { ask, hint } from "native";
 import { awaited, needsAnswer, runUntil } from "./events.js";
 import { noticeAbort } from "./signal.js";
 
+const parse = JSON.parse;
 let queuesCalls = false;
 
 /** How the script reaches `api`, if it does. */
@@ -26,9 +27,9 @@ export function queueCalls() {
 }
 
 function start(request, service, tool, args) {
-  const id = ask(request, service === undefined ? 0 : 1, service ?? "", tool, args ?? {});
   if (missingTool) hint((missingTool = ""));
-  return id;
+  if (service === undefined) return ask(request, 0, tool, args ?? {});
+  return ask(request, 1, service, tool, args ?? {});
 }
 
 /** Scripts write `"failed: " + r.error` and `new Error(r.error)`. */
@@ -36,9 +37,9 @@ function errorText() {
   return this.message;
 }
 
-function takeEnvelope(id) {
-  const content = ask("content", id);
-  const envelope = JSON.parse(ask("envelope"));
+/** For the reply whose content the host has just given. */
+function wrap(content) {
+  const envelope = parse(ask("envelope"));
   envelope.content = content;
   if (envelope.error) Object.defineProperty(envelope.error, "toString", { value: errorText });
   return envelope;
@@ -58,7 +59,7 @@ class Call {
 
   wait() {
     if (this.#taken) return;
-    Object.assign(this.envelope, takeEnvelope(this.#id));
+    Object.assign(this.envelope, wrap(ask("content", this.#id)));
     this.#taken = true;
     awaited.delete(this.#id);
     this.#resolve?.(this.envelope);
@@ -101,13 +102,12 @@ for (const trap of [
 }
 
 function callTool(service, tool, args) {
-  const id = start("call", service, tool, args);
   if (!queuesCalls) {
-    const envelope = takeEnvelope(id);
+    const envelope = wrap(start("callAndWait", service, tool, args));
     if (!envelope.ok) noticeAbort();
     return envelope;
   }
-  const call = new Call(id);
+  const call = new Call(start("call", service, tool, args));
   return new Proxy(call.envelope, call);
 }
 
@@ -157,14 +157,12 @@ export function suggestTool(name) {
 
 // An API may have thousands of tools, so each one is added to `api` when it is first looked at.
 const tools = Object.create(null);
-const functions = new Map();
+const functions = Object.create(null);
 
 function findTool(name) {
-  if (typeof name !== "string") return undefined;
-  if (!functions.has(name) && ask("hasTool", 0, name)) {
-    functions.set(name, (args) => callTool(undefined, name, args));
-  }
-  return functions.get(name);
+  if (name in functions) return functions[name];
+  if (typeof name !== "string" || !ask("hasTool", 0, name)) return undefined;
+  return (functions[name] = (args) => callTool(undefined, name, args));
 }
 
 function allTools() {
@@ -175,7 +173,7 @@ function allTools() {
 }
 
 function getTool(_, name) {
-  const tool = findTool(name);
+  const tool = functions[name] ?? findTool(name);
   if (tool || typeof name !== "string") return tool;
   if (name in Object.prototype) return Object.prototype[name];
   if (name !== "then" && name !== "toJSON") {

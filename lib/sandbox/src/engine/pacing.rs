@@ -1,14 +1,14 @@
 //! Keeps scripts that compute from holding up everything else.
 //!
 //! A thread ticks while any script executes, and a script gives up its worker at a tick. From then
-//! on it needs a turn to continue. There are no more turns than CPUs, so however many scripts spin,
-//! a request waits for one short slice at most.
+//! on it needs a turn to continue, and passes it on every few thousand steps as well, since on a
+//! busy machine ticks come late. Each worker has one turn, so however many scripts spin, a request
+//! waits for one short slice at most.
 
 use std::future::poll_fn;
-use std::num::NonZero;
 use std::pin::pin;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
@@ -21,11 +21,15 @@ use crate::Failure;
 const QUIET_TICK: Duration = Duration::from_millis(2);
 const BUSY_TICK: Duration = Duration::from_micros(250);
 
+thread_local! {
+    static TURN: Arc<Semaphore> = Arc::new(Semaphore::new(1));
+}
+
 pub struct Pacer {
     engines: Mutex<Vec<Engine>>,
     executing: AtomicUsize,
-    cpus: usize,
-    turns: Arc<Semaphore>,
+    /// Whether a script has taken a turn since the last tick.
+    is_busy: AtomicBool,
     ticker: Thread,
 }
 
@@ -36,12 +40,10 @@ impl Pacer {
             .name("sandbox-ticks".into())
             .stack_size(128 << 10)
             .spawn(move || receiver.recv().map(tick))?;
-        let cpus = thread::available_parallelism().map_or(1, NonZero::get);
         let pacer = Arc::new(Self {
             engines: Mutex::default(),
             executing: AtomicUsize::new(0),
-            cpus,
-            turns: Arc::new(Semaphore::new(cpus)),
+            is_busy: AtomicBool::new(false),
             ticker: ticker.thread().clone(),
         });
         sender
@@ -68,9 +70,9 @@ impl Pacer {
         .await
     }
 
-    pub fn turn(&self) -> Turn {
+    pub fn turn(self: &Arc<Self>) -> Turn {
         Turn {
-            turns: self.turns.clone(),
+            pacer: self.clone(),
             held: Arc::default(),
         }
     }
@@ -90,7 +92,7 @@ fn tick(pacer: Weak<Pacer>) {
         let engines = pacer.engines.lock().unwrap_or_else(PoisonError::into_inner);
         engines.iter().for_each(Engine::increment_epoch);
         drop(engines);
-        let is_busy = pacer.turns.available_permits() < pacer.cpus;
+        let is_busy = pacer.is_busy.swap(false, Ordering::Relaxed);
         period = if is_busy { BUSY_TICK } else { QUIET_TICK };
         let is_idle = pacer.executing.load(Ordering::SeqCst) == 0;
         drop(pacer);
@@ -101,10 +103,10 @@ fn tick(pacer: Weak<Pacer>) {
     }
 }
 
-/// One script's place in the queue for the CPUs.
+/// One script's place in the queue for its worker.
 #[derive(Clone)]
 pub struct Turn {
-    turns: Arc<Semaphore>,
+    pacer: Arc<Pacer>,
     held: Arc<Mutex<Option<OwnedSemaphorePermit>>>,
 }
 
@@ -115,12 +117,23 @@ impl Turn {
         // only woke each other would keep it from that.
         tokio::task::yield_now().await;
         self.leave();
-        let permit = self.turns.clone().acquire_owned().await.ok();
-        *self.held.lock().unwrap_or_else(PoisonError::into_inner) = permit;
+        let permit = TURN.with(Arc::clone).acquire_owned().await.ok();
+        *self.held() = permit;
+        self.pacer.is_busy.store(true, Ordering::Relaxed);
+    }
+
+    pub async fn pass_if_held(self) {
+        if self.held().is_some() {
+            self.pass().await;
+        }
     }
 
     /// For a script that is about to wait.
     pub fn leave(&self) {
-        *self.held.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.held() = None;
+    }
+
+    fn held(&self) -> MutexGuard<'_, Option<OwnedSemaphorePermit>> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -22,6 +22,9 @@ pub fn linker(engine: &Engine) -> Result<Linker<State>> {
         .func_wrap_async("host", "request", |caller, (name, length, number, out)| {
             Box::new(request(caller, name, length, number, out))
         })?
+        .func_wrap_async("host", "pace", |caller, ()| {
+            Box::new(caller.data().turn.clone().pass_if_held())
+        })?
         .func_wrap_async("env", "__rquickjs_host_now_us", |caller, ()| {
             Box::new(now(caller))
         })?;
@@ -76,7 +79,13 @@ async fn request(
 ) -> Result<()> {
     let (memory, state) = parts(&mut caller)?;
     let request = Request::named(slice(memory, name, length as usize)?)?;
-    match state.answer(request, number).await? {
+    let pristine = state.pristine.clone().filter(|_| request.may_take_long());
+    let answer = state.answer(request, number);
+    let answer = match pristine {
+        Some(pristine) => Box::pin(pristine.fold_during(memory, answer)).await,
+        None => answer.await,
+    };
+    match answer? {
         Answer::Nothing => put(memory, out, state, None),
         Answer::Value(value) => put(memory, out, state, Some(value)),
         Answer::Document(document) => adopt(memory, out, state, document),

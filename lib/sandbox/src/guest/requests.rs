@@ -27,6 +27,7 @@ pub enum Request {
     Compiled,
     Input,
     Call(Order),
+    CallAndWait,
     Gather,
     Content,
     Envelope,
@@ -69,6 +70,7 @@ impl Request {
             b"input" => Self::Input,
             b"call" => Self::Call(Order::Plain),
             b"callAsync" => Self::Call(Order::Free),
+            b"callAndWait" => Self::CallAndWait,
             b"gather" => Self::Gather,
             b"content" => Self::Content,
             b"envelope" => Self::Envelope,
@@ -99,6 +101,10 @@ impl Request {
             b"exhausted" => Self::End(Ending::Exhausted),
             _ => bail!("unknown request"),
         })
+    }
+
+    pub fn may_take_long(self) -> bool {
+        matches!(self, Self::CallAndWait | Self::Content | Self::Next)
     }
 }
 
@@ -131,9 +137,11 @@ impl State {
         match request {
             Request::Log => self.logs.room_bytes(),
             Request::HasTool | Request::NearestTool => NAME_BYTES,
-            Request::Call(_) | Request::Ask(_) | Request::Compiled | Request::Decode => {
-                ARGUMENT_BYTES
-            }
+            Request::Call(_)
+            | Request::CallAndWait
+            | Request::Ask(_)
+            | Request::Compiled
+            | Request::Decode => ARGUMENT_BYTES,
             Request::End(Ending::Return | Ending::Fail) => {
                 ARGUMENT_BYTES.max(self.limits.result_chars.saturating_mul(3))
             }
@@ -184,26 +192,16 @@ impl State {
                 let input = mem::take(&mut self.input);
                 self.data(input.into()).await?
             }
-            Request::Call(order) => {
-                let [service, tool, arguments] = self.whole_texts()?;
-                let call = ToolCall {
-                    service: (number != 0.0).then_some(service),
-                    tool,
-                    arguments,
-                };
-                f64::from(self.exchange.lock().queue(call, order)?).into()
+            Request::Call(order) => f64::from(self.queue(order, number != 0.0)?).into(),
+            Request::CallAndWait => {
+                let id = self.queue(Order::Plain, number != 0.0)?;
+                self.content(id).await?
             }
             Request::Gather => {
                 self.exchange.lock().gather(number as u32);
                 Answer::Nothing
             }
-            Request::Content => {
-                self.reply = self
-                    .wait(|exchange| exchange.take_reply(number as u32))
-                    .await;
-                let content = mem::take(&mut self.reply.content);
-                self.data(content).await?
-            }
+            Request::Content => self.content(number as u32).await?,
             Request::Envelope => {
                 serde_json::to_string(&Envelope::from(mem::take(&mut self.reply)))?.into()
             }
@@ -308,6 +306,23 @@ impl State {
             }
             Err(_) => Some(call.await),
         }
+    }
+
+    fn queue(&mut self, order: Order, has_service: bool) -> Result<u32> {
+        let [tool, arguments] = self.whole_texts()?;
+        let service = has_service.then(|| self.pop_whole()).transpose()?;
+        let call = ToolCall {
+            service: service.map(Argument::into_string),
+            tool,
+            arguments,
+        };
+        Ok(self.exchange.lock().queue(call, order)?)
+    }
+
+    async fn content(&mut self, id: u32) -> Result<Answer, Failure> {
+        self.reply = self.wait(|exchange| exchange.take_reply(id)).await;
+        let content = mem::take(&mut self.reply.content);
+        self.data(content).await
     }
 
     /// JSON as data, other text as a string, and nothing as `null`.

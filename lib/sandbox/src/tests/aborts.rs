@@ -4,13 +4,13 @@ use super::*;
 
 const WAITS: [&str; 5] = [
     "ctx.api.step({id: 1, ms: 50000}).ok",
-    "await ctx.api.step({id: 1, ms: 50000})",
+    "await Promise.all([ctx.api.step({id: 1, ms: 50000})])",
     "await new Promise(done => setTimeout(done, 50000))",
     "await new Promise(() => {})",
     "while (!signal.aborted) {}",
 ];
 
-/// Cancels once the body has got to its `ctx.log`.
+/// Runs a body that raises an alert.
 fn cancel(body: &str) -> (Run, Tools) {
     let tools = Tools::default();
     (tools.invoke(&handler(body), "{}"), tools)
@@ -40,7 +40,7 @@ fn a_listener_is_woken_from_any_wait_and_may_call_tools() {
 fn an_async_listener_finishes_after_the_handler_has() {
     let (_, tools) = cancel(
         "signal.onabort = async () => { for (const id of [2, 3]) await ctx.api.step({id}) };
-         ctx.log('alert', 0); await ctx.api.step({id: 1, ms: 50000}); signal.throwIfAborted()",
+         await ctx.api.step({id: 1, ms: 50000, alert: true}); signal.throwIfAborted()",
     );
     assert_eq!(tools.events().last().unwrap(), "3>");
 }
@@ -48,7 +48,7 @@ fn an_async_listener_finishes_after_the_handler_has() {
 #[test]
 fn a_blocked_call_says_that_it_was_aborted_and_queued_ones_never_start() {
     let (run, tools) = cancel(
-        "await signal; ctx.log('alert', 0); ctx.api.step({id: 1, ms: 50000});
+        "await Promise.resolve(signal); ctx.api.step({id: 1, ms: 50000, alert: true});
          const {ok, error} = ctx.api.step({id: 2}); console.log(ok, error.message)",
     );
     assert!(
@@ -62,7 +62,7 @@ fn a_blocked_call_says_that_it_was_aborted_and_queued_ones_never_start() {
 #[test]
 fn a_handler_that_ignores_the_signal_stops_at_once() {
     let (run, tools) =
-        cancel("ctx.log('alert', 0); ctx.api.step({id: 1, ms: 50000}); ctx.api.step({id: 2})");
+        cancel("ctx.api.step({id: 1, ms: 50000, alert: true}); ctx.api.step({id: 2})");
     assert_eq!(run.result, Err(Failure::Cancelled));
     assert_eq!(tools.events(), ["<1"]);
 }
@@ -71,6 +71,8 @@ fn a_handler_that_ignores_the_signal_stops_at_once() {
 fn the_grace_ends_and_the_outcome_is_the_timeout() {
     let body = "while (!signal.aborted) {} console.log(signal.reason.name); for (;;) {}";
     let (program, tools) = (handler(body), Tools::default());
+    // The engine must have started before the time does.
+    result("1");
     let limits = Limits {
         timeout: Duration::from_millis(400),
         ..Limits::default()
@@ -86,7 +88,7 @@ fn calls_that_linger_get_the_grace() {
         lingers: true,
         ..Tools::default()
     };
-    let body = "ctx.log('alert', 0); ctx.api.step({id: 1, ms: 30}); ctx.api.step({id: 2})";
+    let body = "ctx.api.step({id: 1, ms: 30, alert: true}); ctx.api.step({id: 2})";
     assert_eq!(
         tools.invoke(&handler(body), "{}").result,
         Err(Failure::Cancelled)

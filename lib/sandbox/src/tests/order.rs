@@ -102,3 +102,26 @@ fn work_that_nobody_awaits_is_finished_or_reported() {
             .contains("`await` is missing")
     );
 }
+
+#[test]
+fn scripts_in_a_crowd_keep_their_state_while_they_wait() {
+    let (sandbox, tools, limits) = (
+        Sandbox::new(Capacity::default()),
+        Tools::default(),
+        Limits::default(),
+    );
+    let program = script(
+        "const kept = Array.from({length: input.id * 40}, (_, n) => `${n}`);
+         const first = rs.callTool('step', {id: input.id}).content;
+         await new Promise(done => setTimeout(done, 1));
+         return first + kept.filter((text, n) => text == n).length",
+    );
+    let runs =
+        (0..110).map(|id| sandbox.invoke(&program, json!({"id": id}).to_string(), &limits, &tools));
+    for (id, run) in block_on(futures_util::future::join_all(runs))
+        .into_iter()
+        .enumerate()
+    {
+        assert_eq!(run.result, Ok((id * 41).to_string()));
+    }
+}

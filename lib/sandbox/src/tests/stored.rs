@@ -115,7 +115,7 @@ fn gathered_calls_of_a_handler_overlap() {
 
 #[test]
 fn notices_reach_the_host_after_the_calls_before_them() {
-    let body = "await 0; ctx.api.step({id: 1}); ctx.progress(1, 2, 'half'); ctx.progress(1.5);
+    let body = "await Promise.resolve(); ctx.api.step({id: 1}); ctx.progress(1, 2, 'half'); ctx.progress(1.5);
                 ctx.log('info', 'text')";
     let tools = Tools::default();
     tools.invoke(&handler(body), "{}").result.unwrap();
