@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use tokio::sync::Semaphore;
-use toolgate_script::{Script, is_blank, length_in_js};
+use toolgate_script::{Script, is_blank, is_short, length_in_js};
 
 use crate::{Failure, Limits};
 
@@ -56,11 +56,11 @@ pub fn check_size(code: &str, limits: &Limits) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Short, plain JavaScript is prepared on the spot. Anything else may take a while, and gets one
+/// Short code is prepared on the spot. Anything else may take a while, and gets one
 /// of the few threads that `threads` allows.
 pub async fn prepare(code: &str, threads: &Arc<Semaphore>) -> Result<Script, Failure> {
-    if let Some(script) = Script::interpret_at_once(code) {
-        return Ok(script);
+    if is_short(code) {
+        return Script::interpret(code).map_err(Failure::Syntax);
     }
     let (code, permit) = (code.to_owned(), threads.clone().acquire_owned().await);
     let script = tokio::task::spawn_blocking(move || {

@@ -8,9 +8,9 @@ use oxc::codegen::{Codegen, CodegenOptions};
 use oxc::semantic::SemanticBuilder;
 use oxc::transformer::{TransformOptions, Transformer};
 
-use crate::length_in_js;
 use crate::parse::{self, Language, Refusal};
 use crate::position::line_start;
+use crate::{enums, length_in_js};
 
 /// A line and a column in UTF-16 code units, both from 0.
 type Place = (u32, u32);
@@ -28,16 +28,15 @@ pub fn to_javascript(
     source: &mut String,
     language: Language,
 ) -> Result<Option<SourceMap>, Refusal> {
-    let check = |diagnostics| {
-        Refusal::check(diagnostics, source.len()).map_err(|refusal| Refusal {
-            has_parsed: true,
-            ..refusal
-        })
-    };
+    let end = source.len();
+    let check = |diagnostics| Refusal::check(diagnostics, end).map_err(Refusal::after_parsing);
     let (allocator, path) = (Allocator::default(), Path::new("script.ts"));
     let parsed = parse::unguarded(&allocator, source, language);
     check(&parsed.diagnostics)?;
     let mut program = parsed.program;
+    if language == Language::TypeScript {
+        enums::check(&program).map_err(Refusal::after_parsing)?;
+    }
     // The engine runs it in sloppy mode.
     program.source_type = program.source_type.with_script(true);
     let analysis = SemanticBuilder::new()

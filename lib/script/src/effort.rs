@@ -13,6 +13,7 @@ use crate::tokens;
 
 /// Ordinary code needs less than one reading of a token for each byte.
 const READINGS_PER_BYTE: usize = 4;
+/// Short code may use more: 16 for each byte, up to this many.
 const SPARE_READINGS: usize = 100_000;
 /// A long token, or a long gap before it, counts once more for so many bytes.
 const BYTES_PER_READING: usize = 32;
@@ -65,6 +66,7 @@ struct Group {
     /// How often the guesses outside may have it read.
     readings: usize,
     outer_levels: usize,
+    braces: usize,
     is_substitution: bool,
     /// What its closing bracket counts as.
     closes_as: After,
@@ -102,6 +104,7 @@ pub fn check(text: &str, language: Language) -> Result<(), Refusal> {
         outer: Vec::new(),
         spent: 0,
     };
+    let budget = READINGS_PER_BYTE * text.len() + SPARE_READINGS.min(16 * text.len());
     let (mut end, mut last) = (0, "");
     while end < text.len() {
         let start = end + tokens::gap(&text[end..]);
@@ -110,8 +113,8 @@ pub fn check(text: &str, language: Language) -> Result<(), Refusal> {
         if token == "<!--" {
             return Err(Refusal::new("HTML comments are not supported", start));
         }
-        let has_ended = walk.after == After::Operand || last == "}";
-        if starts_line && has_ended && tokens::is_word(token) && !CONTINUING.contains(&token) {
+        let has_ended = (starts_line && walk.after == After::Operand) || last == "}";
+        if has_ended && tokens::is_word(token) && !CONTINUING.contains(&token) {
             walk.group.statement = Statement::default();
         }
         let mut size = 1 + (start + token.len() - end) / BYTES_PER_READING;
@@ -120,10 +123,13 @@ pub fn check(text: &str, language: Language) -> Result<(), Refusal> {
             size += token.len() - 1;
             walk.group.statement.tokens += token.matches(['(', '[']).count();
         }
-        walk.spent = (walk.readings().saturating_mul(size)).saturating_add(walk.spent);
-        if walk.spent > SPARE_READINGS + READINGS_PER_BYTE * text.len()
-            || walk.levels() > MAX_LEVELS
-        {
+        // Later passes take a name through each of the scopes around it.
+        let cost = walk
+            .readings()
+            .saturating_mul(size)
+            .saturating_add(walk.group.braces / 2);
+        walk.spent = walk.spent.saturating_add(cost);
+        if walk.spent > budget || walk.levels() > MAX_LEVELS {
             return Err(Refusal::new("the code is nested too deeply", start));
         }
         walk.after = walk.take(token, last, starts_line);
@@ -200,7 +206,10 @@ impl<'a> Walk<'a> {
                 };
             }
             "[" => self.open(After::Operand, false),
-            "{" => self.open(After::Doubt, false),
+            "{" => {
+                self.open(After::Doubt, false);
+                self.group.braces += 1;
+            }
             ")" | "]" | "}" => return self.close(),
             ";" => *statement = Statement::default(),
             "," if statement.angles == 0 => *statement = Statement::default(),
@@ -259,6 +268,7 @@ impl<'a> Walk<'a> {
             readings: self.readings(),
             // Brackets take more of the stack than other tokens.
             outer_levels: self.levels() + 4,
+            braces: self.group.braces,
             is_substitution,
             closes_as,
             statement: Statement::default(),

@@ -3,6 +3,7 @@
 mod calls;
 mod compile;
 mod effort;
+mod enums;
 mod fence;
 mod gather;
 mod integers;
@@ -14,7 +15,7 @@ mod tests;
 mod tokens;
 
 use std::ops::Range;
-use std::thread;
+use std::{iter, thread};
 
 use oxc::allocator::Allocator;
 
@@ -58,57 +59,45 @@ impl Script {
                 body.len()
             )));
         }
-        Self::read_somehow(body, vec![0..body.len()], Form::Stored)
+        let whole = iter::once(0..body.len());
+        on_own_stack(body, || Self::read_somehow(body, whole, Form::Stored))
     }
 
     /// Reads code as models write it. Some syntax errors are left for the engine to find.
+    /// It takes a while unless the code [`is_short`]; if it is, it may take 1 MiB of this stack.
     pub fn interpret(code: &str) -> Result<Self, Located> {
-        let mut bodies = vec![unfenced(code)];
-        if bodies[0].start == 0 {
-            bodies.extend(fence::embedded(code));
+        let first = unfenced(code);
+        let second = fence::embedded(code).filter(|_| first.start == 0);
+        let read = || Self::read_somehow(code, iter::once(first).chain(second), Form::Loose);
+        if is_short(code) {
+            return read();
         }
-        Self::read_somehow(code, bodies, Form::Loose)
+        on_own_stack(code, read)
     }
 
-    /// As [`interpret`](Self::interpret), if the code is short, plain JavaScript. Never blocks.
-    pub fn interpret_at_once(code: &str) -> Option<Self> {
-        if parse::stack_bytes(code) > parse::SPARE_STACK_BYTES || has_type_arguments(code) {
-            return None;
-        }
-        Self::read(code, unfenced(code), Language::JavaScript, Form::Loose).ok()
-    }
-
-    /// Tries each reading, on a stack that fits the code. If all fail, the one that got furthest
-    /// says why.
-    fn read_somehow(code: &str, bodies: Vec<Range<usize>>, form: Form) -> Result<Self, Located> {
+    /// Tries each reading. If all fail, the one that got furthest says why.
+    fn read_somehow(
+        code: &str,
+        bodies: impl Iterator<Item = Range<usize>>,
+        form: Form,
+    ) -> Result<Self, Located> {
         let mut languages = [Language::JavaScript, Language::TypeScript];
         if has_type_arguments(code) {
             languages.reverse();
         }
-        let read = || {
-            let mut furthest = Refusal::default();
-            for body in bodies {
-                for language in languages {
-                    match Self::read(code, body.clone(), language, form) {
-                        Ok(script) => return Ok(script),
-                        Err(refusal) if refusal.rank() >= furthest.rank() => furthest = refusal,
-                        Err(_) => {}
-                    }
+        let mut furthest = Refusal::default();
+        for body in bodies {
+            for language in languages {
+                match Self::read(code, body.clone(), language, form) {
+                    Ok(script) => return Ok(script),
+                    Err(refusal) if refusal.rank() >= furthest.rank() => furthest = refusal,
+                    Err(_) => {}
                 }
             }
-            Err(Located {
-                message: furthest.message,
-                position: Some(position::at(code, furthest.offset)),
-            })
-        };
-        thread::scope(|scope| {
-            let parser = thread::Builder::new()
-                .name("script-parser".into())
-                .stack_size(parse::stack_bytes(code) + parse::SPARE_STACK_BYTES)
-                .spawn_scoped(scope, read)
-                .map_err(|error| Located::nowhere(format!("the parser cannot start: {error}")))?;
-            let crashed = |_| Located::nowhere("the parser gave up on this code".into());
-            parser.join().map_err(crashed)?
+        }
+        Err(Located {
+            message: furthest.message,
+            position: Some(position::at(code, furthest.offset)),
         })
     }
 
@@ -175,6 +164,27 @@ impl Script {
         };
         Some(position::at(&self.submitted, self.edits.undo(offset)))
     }
+}
+
+/// Runs `read` on a stack that fits `code`.
+fn on_own_stack(
+    code: &str,
+    read: impl FnOnce() -> Result<Script, Located> + Send,
+) -> Result<Script, Located> {
+    thread::scope(|scope| {
+        let parser = thread::Builder::new()
+            .name("script-parser".into())
+            .stack_size(parse::stack_bytes(code) + parse::SPARE_STACK_BYTES)
+            .spawn_scoped(scope, read)
+            .map_err(|error| Located::nowhere(format!("the parser cannot start: {error}")))?;
+        let crashed = |_| Located::nowhere("the parser gave up on this code".into());
+        parser.join().map_err(crashed)?
+    })
+}
+
+/// Whether a thread that serves requests can afford to [`interpret`](Script::interpret) the code.
+pub fn is_short(code: &str) -> bool {
+    code.len() <= 2048 && parse::stack_bytes(code) <= parse::SPARE_STACK_BYTES
 }
 
 /// Whether there is nothing in the code, or in the fence around it.

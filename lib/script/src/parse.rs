@@ -25,6 +25,11 @@ const STACK_BYTES_PER_TOKEN: usize = if cfg!(debug_assertions) {
 /// JavaScript of this length cannot keep the parser busy.
 const SHORT_BYTES: usize = 512;
 
+/// Longer code is first tried in up to sixteen ever longer beginnings.
+const TRIAL_BYTES: usize = 16 << 10;
+/// More errors than this do not come from cutting good code short.
+const ERRORS_OF_A_CUT: usize = 16;
+
 pub fn stack_bytes(code: &str) -> usize {
     // A word counts where a run of letters starts, so that `1in` is seen as two.
     let (mut tokens, mut in_word) = (0, false);
@@ -49,7 +54,7 @@ pub struct Refusal {
     pub message: String,
     pub offset: usize,
     /// Whether the code did parse, so that its language is not in doubt.
-    pub has_parsed: bool,
+    has_parsed: bool,
 }
 
 impl Refusal {
@@ -63,6 +68,11 @@ impl Refusal {
 
     pub fn moved(mut self, to: impl FnOnce(usize) -> usize) -> Self {
         self.offset = to(self.offset);
+        self
+    }
+
+    pub fn after_parsing(mut self) -> Self {
+        self.has_parsed = true;
         self
     }
 
@@ -88,6 +98,15 @@ pub fn guarded<'a>(
 ) -> Result<Program<'a>, Refusal> {
     if language == Language::TypeScript || text.len() > SHORT_BYTES {
         effort::check(text, language)?;
+    }
+    // The parser copies its errors at each guess, so a flood of them must be met early.
+    let step = (text.len() / 16).max(TRIAL_BYTES);
+    for end in (step..text.len()).step_by(step) {
+        let trial = Allocator::default();
+        let parsed = unguarded(&trial, &text[..text.floor_char_boundary(end)], language);
+        if parsed.diagnostics.len() > ERRORS_OF_A_CUT {
+            Refusal::check(&parsed.diagnostics, end)?;
+        }
     }
     let parsed = unguarded(allocator, text, language);
     Refusal::check(&parsed.diagnostics, text.trim_end().len())?;

@@ -79,6 +79,27 @@ fn deep_guesses_are_refused_however_they_are_dressed() {
     }
 }
 
+#[test]
+fn work_that_grows_after_parsing_is_refused_too() {
+    let doublings: String = (0..40)
+        .map(|n| format!("a{} = a{n} + E['a{n}'],", n + 1))
+        .collect();
+    let variables: String = (0..9000).map(|n| format!("var a{n};")).collect();
+    for (body, message) in [
+        (
+            format!("enum E {{ a0 = 'x', {doublings} }}"),
+            "grow too large",
+        ),
+        ("{".repeat(900) + &variables, "nested too deeply"),
+        (r#""\u";(a,b);"#.repeat(5000), "Invalid escape"),
+    ] {
+        let error = Script::compile(&body).unwrap_err();
+        assert!(error.message.contains(message), "{error}");
+    }
+    Script::compile("enum E { A = 1, B = A << 1, All = A | B, C = 'c', D = `${C}d` }").unwrap();
+    Script::compile(&"function f(){}".repeat(2000)).unwrap();
+}
+
 /// Each opens one level, and closes it.
 const LEVELS: [(&str, &str); 22] = [
     ("(", ")"),

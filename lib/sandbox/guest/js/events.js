@@ -12,6 +12,11 @@ let lastTimer = 0;
 /** Whether the client must answer a question, which takes another run. */
 export let needsAnswer = false;
 
+const answers = [];
+
+/** Waits until the run is where it stopped for this answer, so that all before it is repeated. */
+export const answered = (answer) => new Promise((resolve) => answers.push(() => resolve(answer)));
+
 export function unanswered() {
   needsAnswer = true;
   return new Promise(() => {});
@@ -44,6 +49,10 @@ function handleEvent() {
 /** Runs until `done()`; returns false if nothing is left that could make it true. */
 export function runUntil(done) {
   for (runJobs(); !done(); runJobs()) {
+    if (awaited.size === 0 && answers.length > 0) {
+      for (const give of answers.splice(0)) give();
+      continue;
+    }
     const mayGoOn = awaited.size > 0 || (!needsAnswer && (timers.size > 0 || awaitsAbort()));
     if (!mayGoOn) return false;
     handleEvent();

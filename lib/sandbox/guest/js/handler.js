@@ -1,7 +1,7 @@
 // What a handler sees besides `rs`. Most handlers use little of it, so it is fetched when read.
 
 import { ask, askJson } from "native";
-import { unanswered } from "./events.js";
+import { answered, unanswered } from "./events.js";
 import { watchSignal } from "./signal.js";
 import { api } from "./tools.js";
 
@@ -32,7 +32,7 @@ async function question(topic, params, key) {
   }
   questions += 1;
   const answer = ask(topic, 0, String(key ?? `${topic}-${questions}`), params);
-  return answer === undefined ? unanswered() : parse(answer);
+  return answer === undefined ? unanswered() : answered(parse(answer));
 }
 
 const ctx = {
@@ -56,7 +56,8 @@ export const call = { input: undefined, ctx };
 /** The script may still assign to it, as to any other name. */
 function offer(name, get) {
   function set(value) {
-    Object.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
+    const plain = { value, writable: true, enumerable: true, configurable: true };
+    Object.defineProperty(this, name, plain);
   }
   Object.defineProperty(call, name, { get, set, enumerable: true, configurable: true });
 }

@@ -174,6 +174,28 @@ fn unanswered_questions_stall_a_run_once_its_calls_are_done() {
 }
 
 #[test]
+fn an_answer_comes_where_the_run_had_stalled_for_it() {
+    let body = "const step = (id) => ctx.api.step({id});
+                await Promise.all([ctx.elicit({}, 'known').then(() => step(3)), step(1).then(() => step(2))])";
+    let tools = Tools::default();
+    tools.invoke(&handler(body), "{}").result.unwrap();
+    assert_eq!(tools.events(), ["<1", "1>", "<2", "2>", "<3", "3>"]);
+}
+
+#[test]
+fn timers_fire_while_a_call_is_awaited() {
+    let body = "return async ({ctx}) => {
+        let ticks = 0; setTimeout(() => ticks++); await ctx.api.step({id: 1, ms: 20}); return ticks }";
+    assert_eq!(
+        Tools::default()
+            .invoke(&handler(body), "{}")
+            .result
+            .unwrap(),
+        "1"
+    );
+}
+
+#[test]
 fn a_replay_repeats_chance_and_time() {
     let program = handler(
         "const start = Date.now(); let reads = 0;
