@@ -186,7 +186,7 @@ impl Client {
         while let Some(mut message) = messages.next().await? {
             if message.get("method").is_some() {
                 self.reply(&message).await?;
-            } else if let Some(error) = answer::rpc_error(&message) {
+            } else if let Some(error) = answer::rpc_error(&message, &self.headers) {
                 return Err(error);
             } else if message["id"] == id && message["result"].is_object() {
                 return Ok(message["result"].take());

@@ -264,6 +264,11 @@ def test_a_fault_is_told_with_file_and_line(project, code, line, cause):
     assert "mcp-tools.yaml" not in project.files()
 
 
+def test_an_emptied_file_does_not_drop_its_tool_unseen(project):
+    project.write("mcp-tools/t.ts", "")
+    assert "mcp-tools/t.ts: it is empty" in project.error("generate")
+
+
 def test_two_tools_of_one_name_name_both_files(project):
     project.write("mcp-tools/a.ts", simple("same"))
     project.write("mcp-tools/more/b.ts", simple("same"))

@@ -138,6 +138,8 @@ def test_a_key_is_sent_and_never_shown(shell, base):
 def test_what_is_no_endpoint_is_told_apart(shell, backend):
     backend.on("/echo", lambda request: Reply(f"bad {request.headers['authorization']}", 401))
     assert "hush" not in shell.error("tools", f"{backend.url}/echo", "--token", "hush", code=4)
+    backend.on("/rpc", {"jsonrpc": "2.0", "error": {"code": 1, "message": "bad hush"}})
+    assert "bad <hidden>" in shell.error("tools", f"{backend.url}/rpc", "--token", "hush")
     assert "not JSON-RPC" in shell.error("tools", backend.url)
     backend.on("/old", Reply(status=307, headers={"Location": "/new"}))
     assert "/new" in shell.error("tools", f"{backend.url}/old", code=3)

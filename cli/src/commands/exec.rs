@@ -139,7 +139,7 @@ impl Host for Remote<'_> {
     }
 
     fn nearest_tool(&self, name: &str) -> Option<&str> {
-        toolgate_catalog::nearest(name, self.tool_names().into_iter())
+        toolgate_catalog::nearest(name, self.tool_names())
     }
 }
 

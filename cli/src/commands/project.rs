@@ -8,7 +8,7 @@ use toolgate_catalog::{
 };
 use toolgate_crds::{ArtifactSpec, ConfigurationPlan};
 
-use crate::files::{Configuration, Fault, Manifests};
+use crate::files::{Configuration, Manifests};
 
 pub struct Project {
     pub manifests: Manifests,
@@ -76,7 +76,7 @@ impl Project {
         let draft = resolver.plan(&plan, descriptions);
         let draft = draft.map_err(|problem| self.error(problem))?.after(None);
         let api = &self.apis[&draft.bundle.description];
-        let compile = |bundle: &Bundle| Ok(Endpoint::compile(bundle, api.clone(), Reach::Local)?);
+        let compile = |bundle: &Bundle| Endpoint::compile(bundle, api.clone(), Reach::Local);
         Ok(draft.settle(None, compile))
     }
 
@@ -87,7 +87,7 @@ impl Project {
 
 fn located(manifests: &Manifests, problem: Problem) -> anyhow::Error {
     let (kind, field) = (problem.kind, &problem.field);
-    let fault: Fault = manifests.fault(
+    let fault = manifests.fault(
         kind,
         &problem.namespace,
         &problem.name,

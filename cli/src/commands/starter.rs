@@ -92,13 +92,15 @@ impl Described {
 
     /// A resource's name, from the API's title.
     pub fn name(&self) -> String {
-        let title = self.api.title.to_lowercase();
+        let title = self.api.title.to_lowercase().replace("'s ", " ");
         let words = title.split(|c: char| !c.is_ascii_alphanumeric());
-        let mut name = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
-        if name.len() > MAX_NAME_BYTES {
-            name.truncate(name[..=MAX_NAME_BYTES].rfind('-').unwrap_or(MAX_NAME_BYTES));
-        }
-        if name.is_empty() { "api".into() } else { name }
+        let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+        let starts = [words.len(), 2, 1]
+            .into_iter()
+            .filter_map(|count| words.get(..count));
+        let mut names = starts.map(|words| words.join("-"));
+        let name = names.find(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
+        name.unwrap_or_else(|| "api".into())
     }
 }
 

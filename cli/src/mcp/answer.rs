@@ -17,6 +17,8 @@ use super::Error;
 
 const MAX_BYTES: usize = 128 << 20;
 const MAX_QUOTED_CHARS: usize = 300;
+/// A shorter value is no secret, and is found in any text.
+const MIN_SECRET_BYTES: usize = 4;
 
 pub enum Messages {
     One(Option<Value>),
@@ -50,13 +52,14 @@ impl Messages {
                 )),
             };
         }
-        let text = match rpc_error(&message) {
+        let text = match rpc_error(&message, sent) {
             Some(error) if status == StatusCode::BAD_REQUEST => return Err(error),
             Some(error) => error.to_string(),
             None if media_type.starts_with("text/html") => String::new(),
             None => String::from_utf8_lossy(&bytes).into(),
         };
-        let body = quote(text, sent);
+        let text = redacted(text, sent);
+        let body = text.trim().chars().take(MAX_QUOTED_CHARS).collect();
         Err(Error::Status { status, body })
     }
 
@@ -77,11 +80,11 @@ impl Messages {
     }
 }
 
-pub fn rpc_error(message: &Value) -> Option<Error> {
+pub fn rpc_error(message: &Value, sent: &HeaderMap) -> Option<Error> {
     let error = &message["error"];
     Some(Error::Rpc {
         code: error["code"].as_i64()?,
-        message: error["message"].as_str()?.to_owned(),
+        message: redacted(error["message"].as_str()?.to_owned(), sent),
     })
 }
 
@@ -90,10 +93,9 @@ fn unusable(cause: impl ToString) -> Error {
 }
 
 /// Servers like to repeat the credential that they refuse.
-fn quote(mut text: String, sent: &HeaderMap) -> String {
-    let secrets = sent.values().filter(|value| value.is_sensitive());
-    for secret in secrets.filter_map(|value| value.to_str().ok()?.split_whitespace().last()) {
-        text = text.replace(secret, "<hidden>");
-    }
-    text.trim().chars().take(MAX_QUOTED_CHARS).collect()
+fn redacted(text: String, sent: &HeaderMap) -> String {
+    (sent.values().filter(|value| value.is_sensitive()))
+        .filter_map(|value| value.to_str().ok()?.split_whitespace().last())
+        .filter(|secret| secret.len() >= MIN_SECRET_BYTES)
+        .fold(text, |text, secret| text.replace(secret, "<hidden>"))
 }

@@ -47,6 +47,10 @@ impl ToolFile {
             text.len() <= MAX_BODY_BYTES,
             Fault::in_file(path, format!("a tool may have {MAX_BODY_BYTES} bytes"))
         );
+        ensure!(
+            !text.trim().is_empty(),
+            Fault::in_file(path, format!("it is empty; {FORM}"))
+        );
         let stack = (1 << 20) + text.len() * STACK_BYTES_PER_BYTE;
         let parsed = thread::scope(|scope| {
             let parser = thread::Builder::new().stack_size(stack);
@@ -76,7 +80,7 @@ impl ToolFile {
         let parsed = Parser::new(&allocator, text, SourceType::ts().with_module(true)).parse();
         if let Some(error) = parsed.diagnostics.errors().next() {
             let offsets = error.labels.iter().map(|label| label.offset());
-            let at = Span::empty(offsets.max().map_or(text.len() as u32, |at| at as u32));
+            let at = Span::empty(offsets.max().unwrap_or(text.len() as u32));
             return Err(Refusal(at, error.message.to_string()));
         }
         let mut module = Module::new(&parsed.program)?;
