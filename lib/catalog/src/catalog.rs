@@ -71,8 +71,9 @@ impl Catalog {
         let mut tools = Vec::new();
         let scope = selection::scope(&api.operations, service);
         let names = names::assign(&api.operations, scope, plan);
+        let rules = selection::Selection::new(scope, service, plan);
         for (position, (operation, names)) in api.operations.iter().zip(names).enumerate() {
-            if !selection::is_imported(operation, scope, service) {
+            if !rules.is_imported(operation) {
                 continue;
             }
             let hints = selection::hints(operation, plan);
@@ -83,8 +84,7 @@ impl Catalog {
                 name: names.listed,
                 hints,
                 may_write,
-                is_offered: selection::is_selected(operation, scope, plan)
-                    && !(plan.read_only && may_write),
+                is_offered: rules.is_selected(operation) && !(plan.read_only && may_write),
                 aliases: names.aliases,
                 source: Source::Operation(position),
             });

@@ -1,5 +1,7 @@
 //! Which operations a plan offers, and with which hints. Every rule only ever narrows.
 
+use std::collections::HashSet;
+
 use toolgate_crds::ConfigurationPlanSpec;
 
 use crate::{BundledService, Hints, Operation};
@@ -10,46 +12,76 @@ pub fn scope<'a>(operations: &[Operation], service: &'a BundledService) -> Optio
     bare.filter(|bare| operations.iter().any(|op| op.is_method_of(bare)))
 }
 
-/// Whether the Service has the operation at all.
-pub fn is_imported(operation: &Operation, scope: Option<&str>, service: &BundledService) -> bool {
-    scope.is_none_or(|service| operation.is_method_of(service))
-        && passes(
-            operation,
+/// What a Service imports, and what a plan selects of that.
+pub struct Selection<'a> {
+    scope: Option<&'a str>,
+    /// The operations that are included, and those that are excluded.
+    of_service: [List<'a>; 2],
+    of_plan: [List<'a>; 2],
+    plan: &'a ConfigurationPlanSpec,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(
+        scope: Option<&'a str>,
+        service: &'a BundledService,
+        plan: &'a ConfigurationPlanSpec,
+    ) -> Self {
+        let lists = |included: &'a [String], excluded| [included, excluded].map(List::new);
+        Self {
             scope,
-            &service.included_operations,
-            &service.excluded_operations,
-        )
+            of_service: lists(&service.included_operations, &service.excluded_operations),
+            of_plan: lists(&plan.included_operations, &plan.excluded_operations),
+            plan,
+        }
+    }
+
+    /// Whether the Service has the operation at all.
+    pub fn is_imported(&self, operation: &Operation) -> bool {
+        (self.scope).is_none_or(|service| operation.is_method_of(service))
+            && self.passes(operation, &self.of_service)
+    }
+
+    pub fn is_selected(&self, operation: &Operation) -> bool {
+        let is_tagged = |tags: &[String]| operation.tags.iter().any(|tag| tags.contains(tag));
+        self.passes(operation, &self.of_plan)
+            && (self.plan.included_tags.is_empty() || is_tagged(&self.plan.included_tags))
+            && !is_tagged(&self.plan.excluded_tags)
+    }
+
+    /// An operation that is included by its exact name is never excluded, as in reShapr. One that
+    /// is included by a pattern can be.
+    fn passes(&self, operation: &Operation, [included, excluded]: &[List; 2]) -> bool {
+        let names = &[&operation.name, operation.bare_name()];
+        // A bare name includes an operation only where it can mean no other.
+        let own = &names[..if self.scope.is_some() { 2 } else { 1 }];
+        included.names(own)
+            || (included.entries.is_empty() || included.matches(own)) && !excluded.matches(names)
+    }
 }
 
-pub fn is_selected(
-    operation: &Operation,
-    scope: Option<&str>,
-    plan: &ConfigurationPlanSpec,
-) -> bool {
-    let is_tagged = |tags: &[String]| operation.tags.iter().any(|tag| tags.contains(tag));
-    passes(
-        operation,
-        scope,
-        &plan.included_operations,
-        &plan.excluded_operations,
-    ) && (plan.included_tags.is_empty() || is_tagged(&plan.included_tags))
-        && !is_tagged(&plan.excluded_tags)
+/// A list can name thousands of operations, so only its patterns are gone through.
+struct List<'a> {
+    entries: HashSet<&'a str>,
+    patterns: Vec<&'a String>,
 }
 
-/// An operation that is included by its exact name is never excluded, as in reShapr. One that
-/// is included by a pattern can be.
-fn passes(
-    operation: &Operation,
-    scope: Option<&str>,
-    included: &[String],
-    excluded: &[String],
-) -> bool {
-    let names = &[&operation.name, operation.bare_name()];
-    // A bare name includes an operation only where it can mean no other.
-    let own = if scope.is_some() { names } else { &names[..1] };
-    let any = |names: &[&str], patterns| names.iter().any(|name| matches_any(patterns, name));
-    included.iter().any(|exact| own.contains(&exact.as_str()))
-        || (included.is_empty() || any(own, included)) && !any(names, excluded)
+impl<'a> List<'a> {
+    fn new(entries: &'a [String]) -> Self {
+        Self {
+            entries: entries.iter().map(String::as_str).collect(),
+            patterns: entries.iter().filter(|entry| entry.contains('*')).collect(),
+        }
+    }
+
+    fn names(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.entries.contains(name))
+    }
+
+    fn matches(&self, names: &[&str]) -> bool {
+        let fits = |name: &&str| self.patterns.iter().any(|pattern| matches(pattern, name));
+        self.names(names) || names.iter().any(fits)
+    }
 }
 
 /// Where several entries set one hint, the last counts.
