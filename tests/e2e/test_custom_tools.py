@@ -223,6 +223,8 @@ BROKEN = {
     "line 2": handler("const a = 1;\nconst = 2;"),
     'did you mean "get_stock"': handler("return 1", "get_stok"),
     'no operation "GET /nowhere"': {"tool": "GET /nowhere"},
+    "write ${sku} in place of": {**ONE_ORDER, "arguments": {"id": "${input.sku}"}},
+    "${id} is not in the tool's input": {"tool": "POST /orders", "arguments": {"id": "${id}"}},
     "type: object": handler("return 1", inputSchema={"type": "array"}),
     "not a usable JSON Schema": handler("return 1", inputSchema={"required": 7}),
     "leads only to itself": handler("return 1", inputSchema={"allOf": [{"$ref": "#"}]}),

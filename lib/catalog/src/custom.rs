@@ -119,6 +119,9 @@ impl Custom {
             (None, Some(Json(schema))) => Contract::new(schema).map_err(|why| ("input", why))?,
             (None, None) => Contract::empty(),
         };
+        if let Body::Mapping { arguments, .. } = &body {
+            arguments.check(&input).map_err(|why| ("arguments", why))?;
+        }
         let output = entry
             .output_schema
             .as_ref()

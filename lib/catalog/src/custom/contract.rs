@@ -1,5 +1,7 @@
 //! A schema that a tool's author wrote. No backend stands behind it, so all of it is enforced.
 
+use std::sync::OnceLock;
+
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::{Value, json};
 
@@ -18,6 +20,9 @@ pub struct Contract {
     pub(super) inlined: Value,
     /// `None` where the schema is not valid, and only the checks of generated tools apply.
     validator: Option<Validator>,
+    /// Of `inlined`, to say where a value fails. Following a schema that holds itself, the search
+    /// for errors multiplies with each level of the value.
+    locator: OnceLock<Option<Validator>>,
 }
 
 impl Contract {
@@ -45,20 +50,32 @@ impl Contract {
         if kind.is_none_or(|kind| kind != "object") {
             return Err("it must be a JSON Schema with type: object".into());
         }
+        tidy(&mut schema);
         Ok(Self {
             inlined: inline(&schema)?,
             schema,
             validator: None,
+            locator: OnceLock::new(),
         })
     }
 
     /// Says where a value fails. It quotes the schema, and never the value.
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        let outcome = self
-            .validator
-            .as_ref()
-            .map_or(Ok(()), |v| v.validate(value));
-        outcome.map_err(|error| located(&error, error.masked()))
+        if (self.validator.as_ref()).is_none_or(|v| v.is_valid(value)) {
+            return Ok(());
+        }
+        let locator = self.locator.get_or_init(|| {
+            let mut inlined = self.inlined.clone();
+            if let Some(draft) = self.schema.get("$schema") {
+                inlined["$schema"] = draft.clone();
+            }
+            validator(&inlined).ok()
+        });
+        let error = locator.as_ref().and_then(|v| v.validate(value).err());
+        Err(match error {
+            Some(error) => located(&error, error.masked()),
+            None => "a part of the value does not match, or matches several of a oneOf".into(),
+        })
     }
 
     pub(super) fn accept(
@@ -66,21 +83,41 @@ impl Contract {
         operation: &Operation,
         mut arguments: Value,
     ) -> Result<Value, ArgumentError> {
-        apply_defaults(&self.inlined, &mut arguments);
-        if self
-            .validator
-            .as_ref()
-            .is_some_and(|v| v.is_valid(&arguments))
-        {
-            return Ok(arguments);
+        // A schema need not take its own defaults, as with `default: null` on a string. So only
+        // those that it could not do without come before the check.
+        apply_defaults(&self.inlined, &mut arguments, Defaults::Required);
+        if !(self.validator.as_ref()).is_some_and(|v| v.is_valid(&arguments)) {
+            // What clients get wrong is mended or explained as it is for generated tools.
+            arguments = arguments::accept(&Definitions::default(), operation, arguments)?.into();
+            apply_defaults(&self.inlined, &mut arguments, Defaults::Required);
+            (self.check(&arguments)).map_err(|cause| {
+                ArgumentError::new("arguments", format!("fail their schema: {cause}"))
+            })?;
         }
-        // What clients get wrong is mended or explained as it is for generated tools.
-        let mut mended = arguments::accept(&Definitions::default(), operation, arguments)?.into();
-        apply_defaults(&self.inlined, &mut mended);
-        (self.check(&mended)).map_err(|cause| {
-            ArgumentError::new("arguments", format!("fail their schema: {cause}"))
-        })?;
-        Ok(mended)
+        apply_defaults(&self.inlined, &mut arguments, Defaults::All);
+        Ok(arguments)
+    }
+
+    pub(super) fn names(&self, argument: &str) -> bool {
+        self.inlined["properties"].get(argument).is_some()
+    }
+
+    pub(super) fn takes_only_what_it_names(&self) -> bool {
+        self.inlined["additionalProperties"] == false
+    }
+}
+
+/// MCP's own schema wants objects here, and a client that checks it refuses the whole list.
+fn tidy(schema: &mut Value) {
+    let Value::Object(root) = schema else { return };
+    root.retain(|key, value| !(value.is_null() && matches!(&**key, "properties" | "required")));
+    let properties = root.get_mut("properties").and_then(Value::as_object_mut);
+    for property in properties.into_iter().flat_map(Object::values_mut) {
+        match property {
+            Value::Null | Value::Bool(true) => *property = json!({}),
+            Value::Bool(false) => *property = json!({"not": {}}),
+            _ => {}
+        }
     }
 }
 
@@ -111,31 +148,37 @@ fn located(error: &ValidationError, cause: impl ToString) -> String {
     abridge(&text, MAX_CAUSE_BYTES)
 }
 
-/// Fills in what is absent from each object that is there. A union's branches give no defaults.
-fn apply_defaults(schema: &Value, value: &mut Value) {
-    for part in list(schema.get("allOf")) {
-        apply_defaults(part, value);
-    }
-    match (value, &schema["properties"], &schema["items"]) {
-        (Value::Object(given), Value::Object(properties), _) => fill(properties, given),
-        (Value::Array(items), _, item @ Value::Object(_)) => {
-            items
-                .iter_mut()
-                .for_each(|value| apply_defaults(item, value));
-        }
-        _ => {}
-    }
+#[derive(Clone, Copy, PartialEq)]
+enum Defaults {
+    Required,
+    All,
 }
 
-fn fill(properties: &Object, given: &mut Object) {
-    for (name, property) in properties {
-        if let Some(default) = property.get("default")
-            && !given.contains_key(name)
-        {
-            given.insert(name.clone(), default.clone());
+/// Fills in what is absent from each object that is there. A union's branches give no defaults.
+fn apply_defaults(schema: &Value, value: &mut Value, which: Defaults) {
+    for part in list(schema.get("allOf")) {
+        apply_defaults(part, value, which);
+    }
+    match (value, &schema["properties"], &schema["items"]) {
+        (Value::Object(given), Value::Object(properties), _) => {
+            let required = list(schema.get("required"));
+            for (name, property) in properties {
+                if let Some(default) = property.get("default")
+                    && !given.contains_key(name)
+                    && (which == Defaults::All || required.iter().any(|one| one == name))
+                {
+                    given.insert(name.clone(), default.clone());
+                }
+                if let Some(value) = given.get_mut(name) {
+                    apply_defaults(property, value, which);
+                }
+            }
         }
-        if let Some(value) = given.get_mut(name) {
-            apply_defaults(property, value);
+        (Value::Array(items), _, item @ Value::Object(_)) => {
+            for value in items {
+                apply_defaults(item, value, which);
+            }
         }
+        _ => {}
     }
 }

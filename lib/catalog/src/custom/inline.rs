@@ -60,14 +60,18 @@ impl<'a> Inliner<'a> {
         let mut written = Object::new();
         for (keyword, value) in keywords {
             let value = match keyword.as_str() {
-                "$ref" | "$dynamicRef" | "$defs" | "definitions" | "$schema" | "$id" => continue,
+                "$ref" | "$dynamicRef" | "$recursiveRef" | "$defs" | "definitions" | "$schema"
+                | "$id" => continue,
+                // Those who read this would take it to forbid what the patterns allow.
+                "additionalProperties" if keywords.contains_key("patternProperties") => continue,
                 "properties" | "patternProperties" => self.members(value, inside)?,
-                "dependentSchemas" => self.members(value, beside)?,
+                "dependentSchemas" | "dependencies" => self.members(value, beside)?,
                 "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => {
                     self.schema(value, beside)?
                 }
                 "items"
                 | "prefixItems"
+                | "additionalItems"
                 | "contains"
                 | "additionalProperties"
                 | "propertyNames"

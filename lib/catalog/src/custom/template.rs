@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::Contract;
+
 pub struct Template(Value);
 
 impl Template {
@@ -10,6 +12,28 @@ impl Template {
             true => Ok(Self(arguments)),
             false => Err("it must map the operation's arguments to values".into()),
         }
+    }
+
+    /// Finds a placeholder that no call would fill, so that its argument would never be sent.
+    pub(super) fn check(&self, input: &Contract) -> Result<(), String> {
+        let mut values = vec![&self.0];
+        while let Some(value) = values.pop() {
+            values.extend(value.as_object().into_iter().flat_map(|map| map.values()));
+            let Some(path) = placeholder(value) else {
+                continue;
+            };
+            match path.split_once('.').unwrap_or((path, "")) {
+                (first, _) if input.names(path) || input.names(first) => {}
+                ("input", name) if !name.is_empty() => {
+                    return Err(format!("write ${{{name}}} in place of ${{{path}}}"));
+                }
+                _ if input.takes_only_what_it_names() => {
+                    return Err(format!("${{{path}}} is not in the tool's input schema"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// The arguments of the target. Values from `input` are never read as placeholders.
