@@ -4,7 +4,7 @@
 //! Over HTTP, all that must be remembered meanwhile travels with the client, sealed.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashSet,
     io::{Read, Write},
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -145,15 +145,15 @@ struct State {
     round: u32,
     /// In seconds since 1970.
     expires: u64,
-    /// The fingerprint of each question so far, so that no answer is taken for another's.
-    asked: BTreeMap<String, String>,
+    /// The fingerprint of each question so far, in order, so that no answer is taken for another's.
+    asked: Map<String, Value>,
     answers: Map<String, Value>,
     memory: Value,
 }
 
 #[derive(Default)]
 struct Round {
-    uses: HashMap<String, usize>,
+    keys: HashSet<String>,
     open: Vec<Question>,
 }
 
@@ -229,20 +229,35 @@ impl<'a> Dialogue<'a> {
     /// The client's answer. Without one, the question waits for [`Self::pause`].
     pub fn answer(&self, mut question: Question) -> Option<Value> {
         let mut round = self.round();
-        let uses = round.uses.entry(question.key.clone()).or_default();
-        *uses += 1;
-        if *uses > 1 {
-            question.key = format!("{}#{uses}", question.key);
+        if round.open.len() > MAX_QUESTIONS {
+            return None;
         }
-        let is_same = |asked: &String| *asked == question.fingerprint();
-        let answer = self.state.answers.get(&question.key).filter(|answer| {
-            question.method.is_answered_by(answer)
-                && self.state.asked.get(&question.key).is_none_or(is_same)
-        });
-        if answer.is_none() && round.open.len() <= MAX_QUESTIONS {
+        question.key = self.key_for(&question, &round.keys);
+        round.keys.insert(question.key.clone());
+        let answer = self.state.answers.get(&question.key);
+        let answer = answer.filter(|answer| question.method.is_answered_by(answer));
+        if answer.is_none() {
             round.open.push(question);
         }
         answer.cloned()
+    }
+
+    /// The key that the question had before, or else one that no other has had.
+    fn key_for(&self, question: &Question, taken: &HashSet<String>) -> String {
+        let (asked, fingerprint) = (&self.state.asked, question.fingerprint());
+        let fits = |key: &String| {
+            !taken.contains(key) && asked.get(key).is_none_or(|print| *print == fingerprint)
+        };
+        let numbered = (2..).map(|number| format!("{}#{number}", question.key));
+        let own = [question.key.clone()]
+            .into_iter()
+            .chain(numbered)
+            .find(fits);
+        let own = own.expect("numbers do not run out");
+        // Questions that follow concurrent calls can come in another order the second time.
+        let may_have_moved = asked.contains_key(&question.key) && !asked.contains_key(&own);
+        let former = asked.keys().find(|key| may_have_moved && fits(key));
+        former.cloned().unwrap_or(own)
     }
 
     /// Puts the open questions to the client.
@@ -268,7 +283,7 @@ impl<'a> Dialogue<'a> {
             self.state.answers.shift_remove(&question.key);
             self.state
                 .asked
-                .insert(question.key.clone(), question.fingerprint());
+                .insert(question.key.clone(), question.fingerprint().into());
         }
         if self.revision.is_stateless() {
             let request = |q: Question| {
@@ -384,6 +399,21 @@ impl<'a> Dialogue<'a> {
 }
 
 impl Question {
+    /// MCP wants a schema with every form, even one that only asks for a yes.
+    pub fn new(key: String, method: Method, mut params: Value) -> Self {
+        if Capabilities::needed_for(method, &params).form
+            && let Value::Object(params) = &mut params
+        {
+            let empty = || json!({"type": "object", "properties": {}});
+            params.entry("requestedSchema").or_insert_with(empty);
+        }
+        Self {
+            key,
+            method,
+            params,
+        }
+    }
+
     fn fingerprint(&self) -> String {
         fingerprint(&[self.method.name(), &self.params.to_string()])
     }

@@ -13,6 +13,7 @@ use crate::{
     code_mode,
     context::Context,
     dispatch::{self, Outcome, Served, Verdict},
+    exposition::Server,
     failure::FailureKind,
     link::Stop,
     notices::Notices,
@@ -31,6 +32,13 @@ pub struct ToolRequest<'a> {
     pub dialogue: Dialogue<'a>,
     pub notices: Notices<'a>,
     pub stop: &'a Stop,
+}
+
+impl ToolRequest<'_> {
+    /// Not once scripts have begun: the request would start anew, and repeat their calls.
+    pub fn may_ask_for_credentials(&self, server: &Server) -> bool {
+        server.may_ask_for_credentials && self.dialogue.memory().is_null()
+    }
 }
 
 /// How one round ends.
@@ -166,7 +174,7 @@ async fn call_code(
     let (server, catalog) = (context.server, &context.server.endpoint.catalog);
     // Whom the gates refuse is not sent to give a credential.
     let custom = catalog.custom(tool).filter(|_| {
-        server.may_ask_for_credentials && pipeline::admit(context, origin, tool).is_ok()
+        request.may_ask_for_credentials(server) && pipeline::admit(context, origin, tool).is_ok()
     });
     if let Some(custom) = custom {
         let calls_own_backend = custom

@@ -52,6 +52,7 @@ pub fn run<'a>(
             }
             Body::Code(code) => {
                 let json = run_code(context, origin, tool, custom, code, &input).await?;
+                let json = script::well_formed(&json);
                 if code.is_handler {
                     let result = Authored::read(&json, custom.output.as_ref());
                     return Ok(Output::Authored(
@@ -60,7 +61,7 @@ pub fn run<'a>(
                             .into(),
                     ));
                 }
-                Answer::of_json(json)
+                Answer::of_json(json.into_owned())
             }
         };
         if let Some(output) = custom.output.as_ref().filter(|_| !answer.is_error()) {

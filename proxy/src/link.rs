@@ -9,7 +9,7 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use toolgate_sandbox::GRACE;
@@ -79,8 +79,15 @@ pub struct Responses(Mutex<Awaited>);
 type Awaited = HashMap<String, oneshot::Sender<Result<Value, String>>>;
 
 impl Responses {
-    /// Hands a message to the request that it answers, if it answers one.
-    pub fn deliver(&self, message: &[u8]) {
+    /// Hands a message, or each of a batch, to the request that it answers, if it answers one.
+    pub fn deliver(&self, text: &[u8]) {
+        match serde_json::from_slice::<Vec<&RawValue>>(text) {
+            Ok(batch) => (batch.iter()).for_each(|one| self.deliver_one(one.get().as_bytes())),
+            Err(_) => self.deliver_one(text),
+        }
+    }
+
+    fn deliver_one(&self, message: &[u8]) {
         #[derive(Deserialize)]
         struct Response {
             id: String,

@@ -14,6 +14,7 @@ use crate::{
     context::Context,
     revision::Revision,
     rpc::{self, Meta},
+    script::well_formed,
 };
 
 /// After this many messages, a request sends one in each [`PACE`] and drops the others.
@@ -90,7 +91,7 @@ impl<'a> Notices<'a> {
                 {
                     return;
                 }
-                let data: Value = serde_json::from_str(&data).unwrap_or_default();
+                let data: Value = serde_json::from_str(&well_formed(&data)).unwrap_or_default();
                 (
                     "notifications/message",
                     json!({"level": level, "logger": tool, "data": data}),

@@ -7,6 +7,7 @@ mod journal;
 mod preflight;
 mod record;
 mod reply;
+mod surrogates;
 mod tree;
 
 use toolgate_sandbox::Failure;
@@ -15,6 +16,7 @@ use crate::failure::FailureKind;
 use foreign::Foreign;
 pub use host::{Author, Host};
 pub use preflight::{Lacking, lacking_credential};
+pub use surrogates::well_formed;
 pub use tree::{Budget, Tree};
 
 /// What a failed run means, where the script itself is not at fault.

@@ -6,7 +6,7 @@ import json
 import mcp
 import pytest
 
-from support import official
+from support import official, web
 from support.backend import Reply
 from support.client import REVISIONS, STATELESS, WITH_SESSION, RpcError, ToolResult
 from support.custom import ANY_INPUT, giving, shop
@@ -81,9 +81,49 @@ TOOLS = {
         ctx.sample({{messages: [], maxTokens: 5}})])"""
     ),
     "wanders": handler(
-        f"""ctx.api.post_orders({{id: requestId}}); await ctx.elicit({FORM}, 'confirm');
-        return {{content: []}}""",
+        f"""ctx.api.post_orders({{size: request.headers['content-length']}});
+        await ctx.elicit({FORM}, 'confirm'); return {{content: []}}""",
         "post_orders",
+    ),
+    "signs": giving(
+        "[ctx.api.post_orders({requestId, correlationId}).ok, await ctx.elicit({message: 'OK?'})]",
+        "post_orders",
+    ),
+    "asks_about_one": giving(
+        f"""await Promise.all([1, 2].map(async n => {{
+            await ctx.api.get_stock();
+            if (n === 1) await ctx.elicit({FORM}, 'confirm');
+            return ctx.api.post_orders({{n, key: Math.random()}}).ok;
+        }}))""",
+        "get_stock",
+        "post_orders",
+    ),
+    "asks_about_each": giving(
+        """await Promise.all(['slow', '7'].map(async id => {
+            await ctx.api.get_orders_id({id});
+            return (await ctx.elicit({message: id})).content.id;
+        }))""",
+        "get_orders_id",
+    ),
+    "cuts": handler(
+        """const text = 'a😀'.slice(0, 2);
+        ctx.api.post_orders({text});
+        return {content: [{type: 'text', text}]};""",
+        "post_orders",
+    ),
+    "generated": giving(
+        "input",
+        inputSchema={
+            "type": "object",
+            "properties": {
+                "note": {"type": "string", "default": None},
+                "page": {"type": "integer", "default": 1},
+                "anything": True,
+            },
+            "patternProperties": {"^x-": {"type": "string"}},
+            "additionalProperties": False,
+            "required": ["page"],
+        },
     ),
 }
 CAN_ANSWER = {"elicitation": {}, "sampling": {}, "roots": {}}
@@ -161,9 +201,39 @@ def test_input_is_validated_and_gets_its_defaults_first(server):
     assert client.call("strict", {"rows": [{}]}).json() == {"rows": [{"unit": "kg"}], "limit": 20}
     assert client.call("strict", {"limit": "5"}).json() == {"limit": 5}
     assert "limit" in client.call("strict", {"limit": 101}).error
-    assert (
-        client.call("strict", {"all": True})["_meta"]["toolgate/error"]["code"] == "invalid_input"
-    )
+    both = client.call("strict", {"all": True, "limit": 1})
+    assert both["_meta"]["toolgate/error"]["code"] == "invalid_input"
+
+
+def test_a_schema_is_taken_as_generators_write_it(server):
+    client = server.client()
+    assert client.call("generated").json() == {"note": None, "page": 1}
+    assert client.call("generated", {"page": "2", "x-a": "b"}).json()["page"] == 2
+    assert client.call("generated", {"other": 1}).is_error
+    assert client.tools()["generated"]["inputSchema"]["properties"]["anything"] == {}
+
+
+def test_a_deep_fault_under_a_schema_that_holds_itself_is_found_at_once(toolgate, backend):
+    term = {"$ref": "#/$defs/term"}
+    kinds = [
+        {"type": "object", "properties": {"of": term, "op": {"const": op}}, "required": ["op"]}
+        for op in ("neg", "abs", "not")
+    ]
+    schema = {
+        "properties": {"term": term},
+        "$defs": {"term": {"oneOf": [*kinds, {"type": "number"}]}},
+    }
+    documents = shop(backend.url, {"t": giving("1", inputSchema=schema)})
+    client = toolgate.serve_manifests(documents).client()
+    good, bad = 1, "x"
+    for _ in range(40):
+        good, bad = ({"of": inner, "op": "not"} for inner in (good, bad))
+    assert client.call("t", {"term": good}).json() == 1
+    assert "does not match" in client.call("t", {"term": bad}).error
+
+
+def test_half_a_character_is_replaced(server, shop_backend):
+    assert server.client().call("cuts").text == shop_backend.last.json()["text"] == "a\ufffd"
 
 
 def test_no_schema_means_no_arguments(server):
@@ -226,6 +296,7 @@ def test_any_content_is_returned_in_a_form_that_the_revision_has(server, revisio
         ("returns", {"structuredContent": {}}, "missing field `content`"),
         ("returns", {"content": [{"type": "text"}]}, "content[0]"),
         ("typed", {"content": [], "structuredContent": {"lines": "hush"}}, "/lines"),
+        ("typed", {"content": [], "isError": True, "structuredContent": {}}, "fails outputSchema"),
         ("typed", {"content": []}, "no structuredContent"),
     ],
 )
@@ -347,6 +418,51 @@ def test_a_write_that_would_differ_on_resuming_is_not_sent(server, shop_backend)
     assert sent(shop_backend) == ["POST /orders"]
 
 
+def test_a_resumed_handler_is_told_the_same_ids(server, shop_backend):
+    client = server.client()
+    asked = ask(client, "signs")
+    [(key, question)] = asked["inputRequests"].items()
+    assert question["params"]["requestedSchema"] == {"type": "object", "properties": {}}
+    assert ask(client, "signs", earlier=asked, **{key: YES}).json() == [True, YES]
+    assert sent(shop_backend) == ["POST /orders"]
+
+
+def test_an_answered_branch_does_not_overtake_those_that_had_run(server, shop_backend):
+    client = server.client()
+    done = ask(client, "asks_about_one", earlier=ask(client, "asks_about_one"), confirm=YES)
+    assert done.json() == [True, True]
+    assert [request.json()["n"] for request in shop_backend.requests[2:]] == [2, 1]
+
+
+def test_questions_that_come_in_another_order_are_not_asked_again(server, shop_backend):
+    shop_backend.on("GET /orders/slow", Reply({}, delay=0.2))
+    client = server.client()
+    asked = ask(client, "asks_about_each")
+    answers = {
+        key: {"action": "accept", "content": {"id": request["params"]["message"]}}
+        for key, request in asked["inputRequests"].items()
+    }
+    assert ask(client, "asks_about_each", earlier=asked, **answers).json() == ["slow", "7"]
+
+
+@pytest.mark.parametrize("call", [("t", {}), ("execute_code", {"code": "api.t()"})])
+def test_a_credential_that_is_lost_meanwhile_does_not_start_the_request_anew(
+    toolgate, backend, issuer, call
+):
+    plan = {"credential": {"useElicitation": True}, "oauth2Configuration": issuer.protects()}
+    documents = shop(backend.url, {"t": CONFIRMS}, toolExposureMode="HYBRID", **plan)
+    user, able = issuer.bearer(), {"elicitation": {"form": {}, "url": {}}}
+    client = toolgate.serve_manifests(documents).client(headers=user)
+    [request] = ask(client, *call, capabilities=able)["inputRequests"].values()
+    page, query = request["params"]["url"].split("?")
+    web.request("POST", page.rsplit("/", 1)[0] + "/complete", f"{query}&token=t".encode(), user)
+    asked = ask(client, *call, capabilities=able)
+    backend.on("/stock", Reply({}, 401))
+    client.call("get_stock")
+    assert ask(client, *call, asked, able, confirm=YES)["resultType"] == "complete"
+    assert sent(backend) == ["POST /orders", "GET /stock"]
+
+
 def test_questions_that_are_gathered_are_asked_together(server):
     asked = ask(server.client(), "asks_all")
     answers = {
@@ -426,3 +542,16 @@ def test_a_client_on_standard_input_can_refuse_a_question(toolgate, backend):
             ).encode()
         )
         assert "busy" in ToolResult(stdio.receive()["result"]).error
+
+
+def test_a_client_on_standard_input_can_answer_in_a_batch(toolgate, backend):
+    path = toolgate.write(shop(backend.url, {"t": giving("await ctx.roots()")}))
+    with Stdio("-f", path) as stdio:
+        stdio.send(
+            "initialize", {"protocolVersion": "2025-03-26", "capabilities": CAN_ANSWER}, id=0
+        )
+        stdio.receive()
+        stdio.send("tools/call", {"name": "t"}, id=1)
+        answer = {"jsonrpc": "2.0", "id": stdio.receive()["id"], "result": {"roots": []}}
+        stdio.write(json.dumps([answer]).encode())
+        assert ToolResult(stdio.receive()["result"]).json() == {"roots": []}

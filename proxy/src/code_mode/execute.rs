@@ -62,7 +62,7 @@ pub async fn call(
         return Err(ErrorData::invalid_params(message, None));
     };
     let server = context.server;
-    if server.may_ask_for_credentials {
+    if request.may_ask_for_credentials(server) {
         let catalog = &server.endpoint.catalog;
         let tools = Vec::from_iter(
             context

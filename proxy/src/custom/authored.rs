@@ -39,16 +39,14 @@ impl Authored {
             ContentBlock::deserialize(item)
                 .map_err(|why| not_a_result(format!("content[{number}]: {why}")))?;
         }
-        match (
-            output.filter(|_| !result.is_error),
-            &result.structured_content,
-        ) {
+        // Clients check what an error holds too.
+        match (output, &result.structured_content) {
             (Some(output), Some(value)) => {
                 output
                     .check(value)
                     .map_err(|why| format!("structuredContent fails outputSchema: {why}"))?;
             }
-            (Some(_), None) => {
+            (Some(_), None) if !result.is_error => {
                 return Err(
                     "the handler has an outputSchema, but returned no structuredContent".into(),
                 );
@@ -56,7 +54,7 @@ impl Authored {
             (None, Some(value)) if !value.is_object() => {
                 return Err(not_a_result("structuredContent must be an object".into()));
             }
-            (None, _) => {}
+            _ => {}
         }
         let is_ours =
             |key: &str| key.starts_with("toolgate/") || key.starts_with("io.modelcontextprotocol/");

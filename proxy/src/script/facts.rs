@@ -42,14 +42,22 @@ pub fn of(context: &Context, tree: &Tree) -> Value {
         Some(_) => "http",
         None => "stdio",
     };
+    let ids = [
+        json!(tree.request.message.id),
+        json!(entry.correlation_id()),
+    ];
+    let [request_id, correlation_id] = match tree.record() {
+        Some(mut record) => record.ids(ids),
+        None => ids,
+    };
     json!({
         "session": session,
         "client": {"capabilities": tree.request.dialogue.capabilities().to_json()},
         "transport": transport,
         "accessMode": identity.access_mode(),
         "request": request,
-        "requestId": tree.request.message.id,
-        "correlationId": entry.correlation_id(),
+        "requestId": request_id,
+        "correlationId": correlation_id,
     })
 }
 

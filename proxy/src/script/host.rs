@@ -16,6 +16,7 @@ use super::{
     journal::{Ending, Journal, budget_message},
     record::Lookup,
     reply::{self, refusal},
+    well_formed,
 };
 use crate::{
     asking::{Method, Question},
@@ -171,7 +172,9 @@ impl<'a> Host<'a> {
         let (reply, failure) = match overdrawn {
             0 => self.attempt(&call).await,
             _ => {
-                self.context.server.meters.hit(Limit::ToolCalls);
+                if overdrawn == 1 {
+                    self.context.server.meters.hit(Limit::ToolCalls);
+                }
                 self.journal().overdraw();
                 let message = budget_message(self.tree.budget.calls);
                 (
@@ -280,7 +283,7 @@ impl<'a> Host<'a> {
         if !text.trim_start().starts_with('{') {
             return Ok(Map::new().into());
         }
-        serde_json::from_str(text)
+        serde_json::from_str(&well_formed(text))
             .map_err(|error| invalid(format!("The arguments are not usable JSON: {error}")))
     }
 
@@ -359,15 +362,14 @@ impl sandbox::Host for Running<'_> {
     }
 
     fn ask(&self, question: sandbox::Question) -> Option<String> {
-        let answer = self.0.tree.request.dialogue.answer(Question {
-            key: question.key,
-            method: match question.topic {
-                Topic::Elicit => Method::Elicit,
-                Topic::Sample => Method::Sample,
-                Topic::Roots => Method::Roots,
-            },
-            params: serde_json::from_str(&question.params).unwrap_or_default(),
-        });
+        let method = match question.topic {
+            Topic::Elicit => Method::Elicit,
+            Topic::Sample => Method::Sample,
+            Topic::Roots => Method::Roots,
+        };
+        let params = serde_json::from_str(&well_formed(&question.params)).unwrap_or_default();
+        let question = Question::new(question.key, method, params);
+        let answer = self.0.tree.request.dialogue.answer(question);
         self.0.awaits_input.fetch_or(answer.is_none(), Relaxed);
         answer.as_ref().map(Value::to_string)
     }

@@ -21,6 +21,8 @@ struct Memory {
     /// The seed and the clock readings of each run.
     runs: HashMap<String, (u64, Readings)>,
     calls: Vec<Remembered>,
+    /// The request id and the correlation id that handlers were told.
+    ids: Option<[Value; 2]>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -79,6 +81,11 @@ impl Record {
             seed,
             clock: Some(clock),
         }
+    }
+
+    /// The ids that handlers were told before, or else these.
+    pub fn ids(&mut self, current: [Value; 2]) -> [Value; 2] {
+        self.earlier.ids.get_or_insert(current).clone()
     }
 
     pub fn look_up(&mut self, tool: &str, arguments: &str) -> Lookup {
@@ -142,6 +149,7 @@ impl Record {
                 .map(|(key, (seed, clock))| (key.clone(), (*seed, clock.readings()))),
         );
         let calls = self.earlier.calls.iter().cloned().chain(new).collect();
-        Ok(json!(Memory { runs, calls }))
+        let ids = self.earlier.ids.clone();
+        Ok(json!(Memory { runs, calls, ids }))
     }
 }
