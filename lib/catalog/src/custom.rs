@@ -2,6 +2,7 @@
 
 mod contract;
 mod inline;
+mod scripts;
 mod template;
 
 use std::sync::Arc;
@@ -268,14 +269,14 @@ impl Body {
             return Err(("tools", format!("it may name {MAX_DECLARED_TOOLS} tools")));
         }
         let script =
-            Script::compile(code).map_err(|why| (field, format!("failed to compile: {why}")))?;
+            scripts::compile(code).map_err(|why| (field, format!("failed to compile: {why}")))?;
         let target = |declared: &DeclaredTool| Target {
             name: declared.tool.clone(),
             service: declared.service.clone(),
             position: None,
         };
         Ok(Self::Code(Code {
-            script: Arc::new(script),
+            script,
             is_handler,
             tools: entry.tools.iter().map(target).collect(),
         }))
