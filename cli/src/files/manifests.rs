@@ -256,7 +256,7 @@ fn read(file: &Path, expected: bool) -> Result<Vec<Rc<Object>>, Vec<Fault>> {
         && ["Secret", "ConfigMap"]
             .iter()
             .any(|kind| text.contains(kind));
-    let is_ours = ["reshapr.io", "ToolsOutputFilters"]
+    let is_ours = ["reshapr.io", "reshapr/", "ToolsOutputFilters"]
         .iter()
         .any(|sign| text.contains(sign));
     if !(expected || is_ours || names_a_kind) {

@@ -15,7 +15,6 @@ use toolgate_crds::{
 
 use super::{Fault, outline::Outline};
 
-const GROUP: &str = "reshapr.io/";
 const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
 const GATES: [&str; 15] = [
@@ -152,10 +151,9 @@ impl Document<'_> {
             ("v1", "Secret") => Resource::Secret(self.typed()?),
             ("v1", "ConfigMap") => Resource::ConfigMap(self.typed()?),
             (API_VERSION, _) => self.ours(kind)?,
-            _ if version.starts_with(GROUP)
-                || !version.contains('/')
-                    && (matches!(kind, "ConfigurationPlan" | "Exposition")
-                        || ArtifactKind::named(kind).is_some())
+            _ if version.to_lowercase().starts_with("reshapr")
+                || !version.contains('/') && matches!(kind, "ConfigurationPlan" | "Exposition")
+                || !version.contains('/') && ArtifactKind::named(kind).is_some()
                 || kind == "ToolsOutputFilters" =>
             {
                 return Err(self.fault("apiVersion", format!("apiVersion must be {API_VERSION}")));

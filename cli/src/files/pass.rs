@@ -9,7 +9,6 @@ use toolgate_catalog::{
     Api, Attachment, Bundle, Descriptions, Draft, Endpoint, EndpointError, Namespace, Problem,
     Reach, Reason, Resolver, Setback, requested_organization, resource_id,
 };
-use toolgate_crds::ArtifactKind;
 use toolgate_proxy::{Address, BuildError, Exposition, Gateway};
 
 use super::{Compiled, Fault, Manifests, Readers};
@@ -43,7 +42,7 @@ struct Scope<'a> {
     apis: HashMap<String, Arc<Api>>,
     /// The fault of each Service that has one.
     unread: HashMap<&'a str, Fault>,
-    applied: HashSet<(ArtifactKind, String)>,
+    applied: HashSet<(&'static str, String)>,
     /// By the name of the plan.
     served: HashMap<&'a str, Arc<Exposition>>,
 }
@@ -166,7 +165,7 @@ impl Pass<'_> {
             });
             self.latest = None;
             let is_served = self.check(draft).is_some_and(|draft| {
-                applied.extend(draft.applied().map(|it| (it.kind, it.name.clone())));
+                applied.extend(draft.applied().map(|it| (it.kind.name(), it.name.clone())));
                 let api = &apis[&draft.bundle.description];
                 self.build(draft, api, &mut built)
             });
@@ -207,14 +206,16 @@ impl Pass<'_> {
             served,
             ..
         } = scope;
-        let is_applied = |it: &Attachment| applied.contains(&(it.kind, it.name.clone()));
+        let is_applied = |it: &Attachment| applied.contains(&(it.kind.name(), it.name.clone()));
         for service in namespace.services.values() {
             if let Some(draft) = resolver.trial(service, descriptions, is_applied) {
                 let api = &apis[&draft.bundle.description];
                 let compile =
                     |bundle: &Bundle| Endpoint::compile(bundle, api.clone(), Reach::Local);
                 for Setback { problem, .. } in draft.settle(None, compile).setbacks {
-                    self.report(problem);
+                    if !applied.contains(&(problem.kind, problem.name.clone())) {
+                        self.report(problem);
+                    }
                 }
             }
         }

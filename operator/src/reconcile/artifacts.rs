@@ -1,6 +1,6 @@
 //! The status of each artifact, from what the plans that apply it made of it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use toolgate_catalog::{Attachment, Problem, Setback, resource_id};
 use toolgate_crds::{ArtifactKind, ArtifactStatus};
@@ -15,8 +15,6 @@ use crate::{
     status::{Details, Health, State, Verdict},
 };
 
-type Judges<'p, 'a> = [&'p PlanView<'a>];
-
 impl<'a> Pass<'a> {
     pub(super) fn artifacts(&mut self, services: &Services<'a>, plans: &Plans<'a>) {
         let trials = self.trials(services, plans);
@@ -26,10 +24,22 @@ impl<'a> Pass<'a> {
             for key in &plan.applied {
                 judges.entry(*key).or_default().push(plan);
             }
-            for setback in plan.compiled.iter().flat_map(|c| &c.setbacks) {
-                let Problem { kind, name, .. } = &setback.problem;
-                setbacks.entry((*kind, name)).or_default().push(setback);
-            }
+        }
+        let of_plans = plans.values().flat_map(PlanView::setbacks);
+        let of_trials = trials.iter().flat_map(|trial| {
+            let tried = |problem: &Problem| {
+                trial
+                    .applied
+                    .iter()
+                    .any(|(kind, name)| (kind.name(), *name) == (problem.kind, &problem.name))
+            };
+            trial
+                .setbacks()
+                .filter(move |setback| tried(&setback.problem))
+        });
+        for setback in of_plans.chain(of_trials) {
+            let Problem { kind, name, .. } = &setback.problem;
+            setbacks.entry((*kind, name)).or_default().push(setback);
         }
         for ((kind, name), artifact) in &self.resources.artifacts {
             if !self.extent.covers(&artifact.spec.service.name) {
@@ -63,7 +73,7 @@ impl<'a> Pass<'a> {
     fn sound(
         &self,
         artifact: &Attachment,
-        judges: &Judges,
+        judges: &[&PlanView],
         services: &Services,
         plans: &Plans,
     ) -> Health {
@@ -98,13 +108,10 @@ impl<'a> Pass<'a> {
             (false, true) => "it is valid, but no ConfigurationPlan applies it".to_owned(),
             (false, false) => format!("applied by ConfigurationPlan {}", names.join(", ")),
         };
-        for tool in artifact.spec.filters.keys() {
-            if good
-                .iter()
-                .all(|(_, summary)| summary.endpoint.filters.unmatched.contains(tool))
-            {
-                message += &format!("; {tool:?} matches no tool, so its filter guards nothing");
-            }
+        let source = format!("of {:?} {:?}", artifact.kind, artifact.name);
+        let notes = (good.iter()).flat_map(|(_, summary)| &summary.endpoint.filters.unmatched);
+        for note in BTreeSet::from_iter(notes.filter(|note| note.contains(&source))) {
+            message += &format!("; {note}");
         }
         State::Ready.because("Compiled", message)
     }

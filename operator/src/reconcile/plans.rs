@@ -5,7 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use toolgate_catalog::{Attachment, Bundle, Draft, Problem, Reason, generated_key, resource_id};
+use toolgate_catalog::{
+    Attachment, Bundle, Draft, Problem, Reason, Setback, generated_key, resource_id,
+};
 use toolgate_crds::{ArtifactKind, ConfigurationPlan, ConfigurationPlanStatus};
 
 use super::{
@@ -30,6 +32,14 @@ pub struct PlanView<'a> {
     pub applied: Vec<(ArtifactKind, &'a String)>,
     /// What the compiler made of it as it now stands.
     pub compiled: Option<&'a Compiled>,
+}
+
+impl<'a> PlanView<'a> {
+    pub fn setbacks(&self) -> impl Iterator<Item = &'a Setback> + use<'a> {
+        self.compiled
+            .into_iter()
+            .flat_map(|compiled| &compiled.setbacks)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -131,6 +141,8 @@ impl<'a> Pass<'a> {
     fn judge(&mut self, draft: Draft, service: &'a str, view: &ServiceView) -> PlanView<'a> {
         let known = self.compiled.get(&draft.bundle.plan_name);
         let last_good = match known {
+            // A trial serves nothing, so it keeps nothing.
+            _ if !self.resources.plans.contains_key(&draft.bundle.plan_name) => None,
             Some(known) => known.last_good.clone(),
             None => self.stored_bundle(&draft.bundle.plan_name),
         };

@@ -199,7 +199,7 @@ def test_a_remote_secret_reads_only_the_variables_that_are_granted(site, api, ba
 
 def test_status_says_what_guards_nothing(site, api):
     site.apply(filters := manifests.filters({"get_stok": ONLY_ID}))
-    assert '"get_stok" matches no tool' in site.wait(filters)["message"]
+    assert "names no tool" in site.wait(filters)["message"]
     policies = [{"tools": ["nil"], "access": False}]
     site.cluster.edit("ConfigurationPlan", namespace=site.name, toolPolicies=policies)
     status = site.cluster.wait("ConfigurationPlan", namespace=site.name)

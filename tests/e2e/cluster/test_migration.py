@@ -152,10 +152,12 @@ def test_taking_over_a_cluster(cluster, toolgate, host, backend):
         "--field-manager=reshapr",
     )
     wait_for_crds(kube)
-    prompts = manifests.prompts({"greet": {"result": "Hello"}}, "api")
+    stored = resources(host, backend)
+    [service] = [each["spec"]["name"] for each in stored if each["kind"] == "Service"]
+    prompts = manifests.prompts({"greet": {"result": "Hello"}}, "api", service=service)
     # The new CRD refuses an entry without a body, but the stored one is still there.
-    bodiless = manifests.custom_tools({"t": {"description": "None"}}, "api")
-    for document in [*resources(host, backend), prompts, bodiless]:
+    bodiless = manifests.custom_tools({"t": {"description": "None"}}, "api", service=service)
+    for document in [*stored, prompts, bodiless]:
         kind = document["kind"]
         document["metadata"]["finalizers"] = [
             f"{plural(kind)}.reshapr.io/finalizer",

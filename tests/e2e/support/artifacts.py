@@ -65,7 +65,8 @@ TOOLS = {
     ),
     "confirms": giving(
         """[ctx.api.delete_orders_id({id: 'once'}).ok,
-        await ctx.elicit({message: 'Sure?', requestedSchema: {type: 'object', properties: {}}}, 'sure')]""",
+        await ctx.elicit({message: 'Sure?',
+            requestedSchema: {type: 'object', properties: {}}}, 'sure')]""",
         "delete_orders_id",
     ),
     "returns": handler("return input.result", inputSchema=ANY_INPUT),
@@ -79,7 +80,10 @@ TOOLS = {
 FILTERS = {
     "get_orders_id": {
         "jsonRetain": ["/id", "/lines", "/note"],
-        "jsonPatches": [{"op": "add", "path": "/seen", "value": {"by": [None, 1]}}],
+        "jsonPatches": [
+            {"op": "add", "path": "/seen", "value": {"by": [None, 1]}},
+            {"op": "add", "path": "/seen/at", "value": None},
+        ],
     },
     "get_stock": {"compact": True, "convertToToon": True},
 }
@@ -268,7 +272,12 @@ class TestServing:
 
     def test_filters_apply_to_direct_and_scripted_calls_and_fail_closed(self, shop):
         client = shop.client()
-        filtered = {"id": "7", "lines": ["a", "b"], "note": "", "seen": {"by": [None, 1]}}
+        filtered = {
+            "id": "7",
+            "lines": ["a", "b"],
+            "note": "",
+            "seen": {"by": [None, 1], "at": None},
+        }
         assert client.call("get_orders_id", {"id": "7"}).json() == filtered
         assert client.execute("return api.get_orders_id({id: '7'}).content").json() == filtered
         assert client.call("get_stock").text == "nails: 3"

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use toolgate_crds::ArtifactKind;
+use toolgate_crds::{ArtifactKind, ArtifactSpec};
 
 use super::{Attachment, Problem, Reason, Subject, fallback::Fallback};
 use crate::{Artifacts, Bundle, Credential, EndpointError};
@@ -101,8 +101,13 @@ impl Draft {
         let none = Artifacts::default();
         let before = self.artifacts_of(last_good).unwrap_or(&none);
         let mut slots = self.slots(before);
-        let mut are_checked = false;
+        // Checking each artifact alone spares a compilation of everything for each fault. Where all
+        // are new, that waits for the first fault.
+        let (mut is_time_to_check, mut are_checked) = (!before.is_empty(), false);
         loop {
+            if is_time_to_check && !std::mem::replace(&mut are_checked, true) {
+                slots.iter_mut().for_each(|slot| slot.check(before));
+            }
             let bundle = self.assemble(&slots);
             let outcome = build(&bundle);
             if let Err(blame) = &outcome
@@ -113,10 +118,7 @@ impl Draft {
                 })
                 && slot.give_way(blame, before)
             {
-                // Else each further fault would cost a compilation of everything.
-                if !std::mem::replace(&mut are_checked, true) {
-                    slots.iter_mut().for_each(|slot| slot.check(before));
-                }
+                is_time_to_check = true;
                 continue;
             }
             let outcome = match slots.iter().find_map(Slot::unmet) {
@@ -249,14 +251,23 @@ impl<'a> Slot<'a> {
         let Attachment {
             kind, name, spec, ..
         } = &*self.candidate.artifact;
+        let is_as_served = |served| {
+            *spec
+                == ArtifactSpec {
+                    service: spec.service.clone(),
+                    keep_on_delete: spec.keep_on_delete,
+                    ..served
+                }
+        };
+        if self.fallback.is_some() || before.spec_of(*kind, name).is_some_and(is_as_served) {
+            return;
+        }
         let mut alone = Artifacts {
             secrets: self.candidate.secrets.clone(),
             ..Artifacts::default()
         };
         alone.add(*kind, name, spec);
-        if self.fallback.is_none()
-            && let Err(error) = alone.check()
-        {
+        if let Err(error) = alone.check() {
             self.give_way(&error.into(), before);
         }
     }
