@@ -1,7 +1,12 @@
-"""The API that openapi.yaml describes. Its weather is made up, so it needs no network."""
+"""The API that openapi.yaml describes. Its weather is made up, so it needs no network.
+
+weather.py [ADDRESS]
+"""
 
 import json
 import math
+import sys
+from contextlib import suppress
 from datetime import date, timedelta
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -102,9 +107,12 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def listen() -> ThreadingHTTPServer:
-    return ThreadingHTTPServer(("127.0.0.1", PORT), Handler)
+def listen(address: str = "127.0.0.1") -> ThreadingHTTPServer:
+    return ThreadingHTTPServer((address, PORT), Handler)
 
 
 if __name__ == "__main__":
-    listen().serve_forever()
+    server = listen(*sys.argv[1:])
+    print(f"The weather API is listening on port {PORT}.", flush=True)
+    with suppress(KeyboardInterrupt):
+        server.serve_forever()
