@@ -155,3 +155,19 @@ def test_ids_become_safe_unique_and_stable_names(toolgate, backend, limit):
     changed = {"/0": "x" * 79 + "c"} | dict(reversed(ids.items()))
     later = routes(toolgate.serve(gets(changed), backend.url, **plan), backend)
     assert names.items() < later.items()
+
+
+def test_an_entry_that_matches_nothing_gets_a_warning(toolgate):
+    api = manifests.openapi({"/pets": {"get": {"tags": ["pets"]}, "delete": {}}})
+
+    def warnings(**plan):
+        done = toolgate.run(
+            "validate", "-f", toolgate.write(manifests.exposed(api, "http://shop", **plan))
+        )
+        assert done.returncode == 0
+        return done.stderr
+
+    assert "matches no" not in warnings(excludedOperations=["DELETE *"], includedTags=["pets"])
+    assert 'did you mean "DELETE /pets"' in warnings(excludedOperations=["delete_pets"])
+    assert 'did you mean "GET /pets"' in warnings(includedOperations=["GET /pet"])
+    assert '"Pets" matches no tag' in warnings(excludedTags=["Pets"])

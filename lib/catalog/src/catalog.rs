@@ -5,6 +5,7 @@ mod extend;
 mod listed;
 mod names;
 mod selection;
+mod slips;
 #[cfg(test)]
 mod tests;
 

@@ -78,6 +78,7 @@ pub struct Endpoint {
     pub read_only: bool,
     /// Whether its callers may use a backend's credential: they are known, or the plan says so.
     pub may_lend: bool,
+    slips: Vec<(&'static str, String)>,
 }
 
 impl Endpoint {
@@ -99,6 +100,7 @@ impl Endpoint {
                 Some(_) => Arc::default(),
             },
             deciders: Deciders::of(bundle).map_err(fault("spec.workload"))?,
+            slips: catalog.slips(plan),
             read_only: plan.read_only,
             may_lend: credentials::may_lend(bundle, reach),
             mode: plan.tool_exposure_mode,
@@ -124,31 +126,24 @@ impl Endpoint {
 
     /// Fields of the plan that do not do all that they seem to, each with the reason.
     pub fn warnings(&self) -> Vec<(&'static str, String)> {
-        let mut warnings = Vec::new();
-        for pattern in &self.policies.unmatched {
-            warnings.push((
-                "spec.toolPolicies",
-                format!("{pattern:?} matches no tool, so it guards nothing"),
-            ));
-        }
-        warnings.extend(
-            self.filters
-                .unmatched
-                .iter()
-                .map(|note| ("spec.artifacts", note.clone())),
-        );
-        let stranded = self
+        let unmatched = self.policies.unmatched.iter();
+        let policies =
+            unmatched.map(|pattern| format!("{pattern:?} matches no tool, so it guards nothing"));
+        let artifacts = self
+            .filters
+            .unmatched
+            .iter()
+            .chain(&self.content.warnings)
+            .cloned();
+        let workload = self
             .deciders
             .iter()
             .flat_map(|deciders| deciders.warnings(&self.catalog));
-        warnings.extend(stranded.map(|note| ("spec.workload", note)));
-        warnings.extend(
-            self.content
-                .warnings
-                .iter()
-                .map(|note| ("spec.artifacts", note.clone())),
-        );
-        warnings
+        (self.slips.iter().cloned())
+            .chain(policies.map(|note| ("spec.toolPolicies", note)))
+            .chain(artifacts.map(|note| ("spec.artifacts", note)))
+            .chain(workload.map(|note| ("spec.workload", note)))
+            .collect()
     }
 
     /// Every scope that some policy or offered tool asks for.
