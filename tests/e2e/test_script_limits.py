@@ -228,7 +228,7 @@ def test_a_result_far_larger_than_memory_is_cut_short(shop):
 
 
 def test_what_the_host_keeps_for_a_script_is_bounded(shop):
-    queued = shop.execute("await 0; for (;;) api.get_items()").error
+    queued = shop.execute("await Promise.resolve(); for (;;) api.get_items()").error
     assert "bytes of tool arguments and answers" in queued
     arguments = shop.execute("api.post_orders({all: Array(99).fill('x'.repeat(1e6))})").error
     assert "one tool's arguments" in arguments

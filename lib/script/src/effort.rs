@@ -79,7 +79,8 @@ struct Statement {
     tokens: usize,
     /// Each `<` that may still turn out to have opened type arguments.
     angles: usize,
-    /// Each `?` and `infer`, after which the parser may read to the end and think again.
+    has_question_mark: bool,
+    /// Each `infer`, and `):` after a `?`. The parser may read on to the end, and think again.
     conditions: usize,
 }
 
@@ -220,7 +221,8 @@ impl<'a> Walk<'a> {
                 return After::Doubt;
             }
             "&&" | "||" | "??" | "==" => statement.angles = 0,
-            "?" => statement.conditions += 1,
+            "?" => statement.has_question_mark = true,
+            ":" if last == ")" && statement.has_question_mark => statement.conditions += 1,
             "." | "?." => return After::Dot,
             "!" | "++" | "--" if continues_operand => return After::Operand,
             "!" | "++" | "--" if self.after != After::Operator => return After::Doubt,

@@ -22,7 +22,7 @@ pub fn as_body(program: &Program<'_>) -> Result<Edits, Refusal> {
     if let Some(statement) = program.body.iter().find(|s| s.is_module_declaration()) {
         let message = "this is the body of a function: it cannot import or export. \
                        Give its result with `return`";
-        return Err(Refusal::new(message, statement.span().start as usize));
+        return Err(Refusal::new(message, statement.span().start as usize).after_parsing());
     }
     Ok(adapted(program, Edits::default()))
 }
@@ -111,7 +111,7 @@ fn unexport<'a>(
         }
         _ if statement.is_module_declaration() => {
             let message = "scripts cannot import modules; `api` and `rs` are globals";
-            return Err(Refusal::new(message, start as usize));
+            return Err(Refusal::new(message, start as usize).after_parsing());
         }
         _ => {}
     }

@@ -18,6 +18,7 @@ fn syntax_errors_name_their_place_in_the_body() {
         ("function f() {\n  await g()\n}", 2, 3),
         ("const a = 1;\nreturn /(/", 2, 9),
         ("\nimport fs from 'fs'", 2, 1),
+        ("import type {A} from 'a'", 1, 1),
         ("export default () => 1", 1, 1),
         ("}); (function () {", 1, 1),
     ] {
@@ -101,7 +102,7 @@ fn work_that_grows_after_parsing_is_refused_too() {
 }
 
 /// Each opens one level, and closes it.
-const LEVELS: [(&str, &str); 22] = [
+const LEVELS: [(&str, &str); 23] = [
     ("(", ")"),
     ("[", "]"),
     ("f(", ")"),
@@ -120,6 +121,7 @@ const LEVELS: [(&str, &str); 22] = [
     ("a?(b):c=>", ":d"),
     ("a?(b):c<d,e>=>", ""),
     ("a?(b):c=>{", "}"),
+    ("a?x=>(b):c=>f(", ")"),
     ("a?(b=", "):c=>d"),
     ("a as[infer b extends{[", "]:c}?d:e]"),
     ("`${", "}`"),
