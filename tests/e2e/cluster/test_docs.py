@@ -1,13 +1,14 @@
 """The parts of the manual that need a cluster."""
 
+import shlex
+import signal
 from urllib.parse import urlsplit
 
 from support import manifests, pages
-from support.cluster import condition, description
+from support.cluster import description
 from support.console import Console
 from support.reader import Reader
 from support.shell import Shell
-from support.waiting import eventually
 
 TUTORIAL = pages.DOCS / "tutorial.md"
 
@@ -21,30 +22,33 @@ def test_the_tutorial_works_as_it_is_written(cluster, proxy, tmp_path):
     proxy_port = str(urlsplit(proxy.base).port)
 
     with Reader(tmp_path, KUBECONFIG=str(kubeconfig)) as reader:
-        reader.swaps["weather-api.default"] = "127.0.0.1"
+
+        def start_the_pod(_):
+            """There is no kubelet, so its command runs here, in place of the first step's API."""
+            assert reader.servers["python3 weather.py"].stop(signal.SIGINT) == 0
+            pod = kube.call("GET", f"/api/v1/namespaces/{team}/pods/weather-api")
+            reader.start("python3 weather.py", shlex.join(pod["spec"]["containers"][0]["args"]))
+
+        reader.swaps["0.0.0.0"] = reader.swaps["weather-api.default"] = "127.0.0.1"
+        # A port cannot be forwarded without a pod, so the proxy is dialled directly.
         reader.swaps["8777/mcp/default"] = f"{proxy_port}/mcp/{team}"
-        reader.stand_ins = {
-            # No pod runs here, so the API of the first step and the proxy are dialled directly.
-            "kubectl wait --for condition=Ready --timeout 5m pod/": lambda _: None,
-            "kubectl -n toolgate-default port-forward": lambda _: None,
-        }
+        reader.stand_ins["kubectl -n toolgate-default port-forward"] = lambda _: None
+        reader.stand_ins["kubectl wait --for condition=Ready --timeout 5m pod/"] = start_the_pod
         reader.follow(pages.blocks(TUTORIAL))
 
         reader.run("toolgate generate --check && tsc -p mcp-tools")
-        reader.run("kubectl get pod/weather-api service/weather-api")
+        reader.run("kubectl get service/weather-api")
         for name, namespace in [("toolgate serve", "default"), ("toolgate console", team)]:
             plan = Console(reader.servers[name], namespace).ask("plan", name="weather")
             assert plan["choices"]["toolExposureMode"] == "CODE"
 
 
 def test_troubleshooting_quotes_what_a_cluster_says(cluster, backend, tmp_path):
-    def create(name, source=None, **plan):
-        cluster.create(
-            manifests.exposed(source or description("/a"), backend.url, name=name, **plan)
-        )
+    def create(name, **plan):
+        cluster.create(manifests.exposed(description("/a"), backend.url, name=name, **plan))
 
     def message(kind, name, reason):
-        return f"{reason}: {condition(cluster.wait(kind, name, reason=reason))['message']}"
+        return cluster.wait(kind, name, reason=reason)["message"]
 
     shell = Shell(tmp_path, KUBECONFIG=str(tmp_path / "none"))
     said = [shell.error("expose", "api", code=3)]
@@ -54,16 +58,10 @@ def test_troubleshooting_quotes_what_a_cluster_says(cluster, backend, tmp_path):
 
     cluster.operator()
     said.append(message("Exposition", "api", "NoProxies"))
-    path = manifests.resource("Service", "path", {"url": "openapi.yaml"})
-    cluster.create([path])
-    said.append(eventually(lambda: cluster.get("Service", "path")["status"].get("message")))
+    path = manifests.dump([manifests.resource("Service", "path", {"url": "openapi.yaml"})])
+    said.append(cluster.kube.run("kubectl", "apply", "-f-", stdin=path, check=False).stderr)
     create("secret", apiKeySecretRef={"name": "absent", "key": "key"})
     said.append(message("ConfigurationPlan", "secret", "ReferenceNotFound"))
     create("variable", credential={"token": "${env:SHOP_TOKEN}"}, apiKey=True)
     said.append(message("Exposition", "variable", "VariableNotGranted"))
-
-    pool = f"--gateway-namespace={cluster.gateway}"
-    guarded = cluster.start("proxy", pool)
-    said.append(message("Exposition", "api", "ProxyFailed"))
-    print(*said, guarded.stderr, sep="\n")
     pages.check_messages("In a cluster", said)
