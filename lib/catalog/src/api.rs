@@ -15,6 +15,8 @@ pub struct Api {
     pub version: Option<String>,
     /// The base URL that the description names, if it names an absolute one.
     pub server: Option<String>,
+    /// What its server puts before every path, such as `/v1`, even if it names no host.
+    pub base_path: String,
     pub operations: Vec<Operation>,
     pub definitions: Definitions,
     pub skipped: Vec<Skipped>,

@@ -13,6 +13,7 @@ mod filter;
 mod format;
 mod graphql;
 mod grpc;
+mod layout;
 mod openapi;
 mod request;
 mod resolve;

@@ -55,10 +55,12 @@ pub(crate) fn compile(description: &Description) -> Result<Api, String> {
     if !description.text(paths).starts_with('{') {
         return Err("`paths` is not a mapping".into());
     }
+    let servers = servers::named(&mut documents, paths, version.starts_with('2'));
     let api = Api {
         title: documents.scalar(&["info", "title"]).unwrap_or_default(),
         version: documents.scalar(&["info", "version"]),
-        server: servers::base_url(&mut documents, paths, version.starts_with('2')),
+        server: servers::base_url(description.url(0), &servers),
+        base_path: servers::base_path(&servers).unwrap_or_default(),
         ..Api::default()
     };
     let root = Root {

@@ -21,9 +21,9 @@ pub const WHOLE: &str = "value";
 
 #[derive(Debug)]
 pub struct Call {
-    path: String,
-    input: MessageDescriptor,
-    pub(super) output: MessageDescriptor,
+    pub path: String,
+    pub input: MessageDescriptor,
+    pub output: MessageDescriptor,
     pub(super) streams: bool,
     /// The bare name of the service.
     pub service: String,

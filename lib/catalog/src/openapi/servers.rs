@@ -6,29 +6,38 @@ use url::Url;
 use super::documents::Documents;
 use crate::{description::Span, schema::list};
 
-pub fn base_url(documents: &mut Documents, paths: Span, is_swagger: bool) -> Option<String> {
+/// Absolute or relative, with the defaults of their variables.
+pub fn named(documents: &mut Documents, paths: Span, is_swagger: bool) -> Vec<String> {
     let origin = documents.description.url(0);
-    let candidates = if is_swagger {
+    let mut candidates = if is_swagger {
         vec![swagger(documents, origin)]
     } else {
         servers(documents, paths)
     };
+    candidates.retain(|candidate| !candidate.contains('{'));
     candidates
-        .iter()
-        .filter(|candidate| !candidate.contains('{'))
-        .find_map(|candidate| {
-            let mut url = origin
-                .join(candidate)
-                .ok()
-                .filter(|url| matches!(url.scheme(), "http" | "https"))?;
-            // What opens the description is not meant for the API.
-            url.set_username("").and(url.set_password(None)).ok()?;
-            Some(
-                url[..url::Position::AfterPath]
-                    .trim_end_matches('/')
-                    .to_owned(),
-            )
-        })
+}
+
+pub fn base_url(origin: &Url, servers: &[String]) -> Option<String> {
+    servers.iter().find_map(|candidate| {
+        let mut url = origin
+            .join(candidate)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))?;
+        // What opens the description is not meant for the API.
+        url.set_username("").and(url.set_password(None)).ok()?;
+        Some(
+            url[..url::Position::AfterPath]
+                .trim_end_matches('/')
+                .to_owned(),
+        )
+    })
+}
+
+pub fn base_path(servers: &[String]) -> Option<String> {
+    let url = Url::parse("http://host.invalid").ok()?;
+    let url = url.join(servers.first()?).ok()?;
+    Some(url.path().trim_end_matches('/').to_owned())
 }
 
 fn swagger(documents: &mut Documents, origin: &Url) -> String {
