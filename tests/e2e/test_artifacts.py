@@ -86,6 +86,14 @@ def test_the_file_form_is_named_after_its_file(toolgate, folder, backend):
     soon(lambda: client.call("d").json(), 2)
 
 
+def test_only_the_templates_of_a_helm_chart_are_skipped(toolgate, folder):
+    (folder / "chart/templates").mkdir(parents=True)
+    (folder / "chart/templates/a.yaml").write_text("apiVersion: v1\nkind: ConfigMap\n{{- if .x }}")
+    assert "a.yaml:3" in toolgate.run("validate", "-f", folder).stderr
+    (folder / "chart/Chart.yaml").write_text("apiVersion: v2\nname: shop")
+    assert toolgate.run("validate", "-f", folder).returncode == 0
+
+
 TOOLS = """\
 apiVersion: reshapr.io/v1alpha1
 kind: CustomTools
@@ -111,9 +119,10 @@ customTools:
         ("access: true", "title: Open", 7, "needs access"),
         ("scopes: false", "title: Open", 7, "needs scopes"),
         ("scopes: false", "scopes: # later", 9, "has no value"),
-        ("scopes: false", "scope: false", 9, "unknown field `scope`"),
+        ("scopes: false", "scope: false", 9, "unknown field `scope`; did you mean `scopes`"),
         ("script: return 1", "title: Empty", 5, "exactly one of"),
         ("version: 1", "version: 1.0", 3, '"1.0"'),
+        ("customTools:", "customtools:", 4, "did you mean `customTools`"),
         ("customTools:", "filters:", 4, "unknown field `filters`"),
     ],
 )

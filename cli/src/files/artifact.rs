@@ -5,7 +5,10 @@ use serde::Deserialize;
 use toolgate_catalog::Attachment;
 use toolgate_crds::{ArtifactKind, ArtifactSpec, ObjectMeta};
 
-use super::{Fault, object::Document};
+use super::{
+    Fault,
+    object::{Document, suggesting},
+};
 
 #[derive(Deserialize)]
 struct Wrapper {
@@ -30,10 +33,11 @@ impl Document<'_> {
         };
         let is_unknown = |field: &str| !kind.has_field(field) && !others.contains(&field);
         if let Some((field, value)) = holder.fields.iter().find(|(field, _)| is_unknown(field)) {
-            let known = kind.payloads().join(", ");
-            let cause = format!(
-                "{kind:?}: unknown field `{field}`, expected one of service, {known}, keepOnDelete"
-            );
+            let known = kind.payloads().join("`, `");
+            let cause = suggesting(&format!(
+                "unknown field `{field}`, expected one of `service`, `{known}`, `keepOnDelete`"
+            ));
+            let cause = format!("{kind:?}: {cause}");
             return Err(Fault::at(self.file, value.line, cause));
         }
         let Wrapper { mut metadata, spec } = *self.typed()?;

@@ -228,7 +228,10 @@ fn list(paths: &[PathBuf]) -> Vec<PathBuf> {
             .into_iter();
         let shown = entries.filter_entry(|entry| {
             let name = entry.file_name().to_string_lossy();
-            entry.depth() == 0 || !name.starts_with('.') && name != "node_modules"
+            // Those of a Helm chart are not YAML until they are rendered.
+            let is_templates =
+                name == "templates" && entry.path().with_file_name("Chart.yaml").exists();
+            entry.depth() == 0 || !name.starts_with('.') && name != "node_modules" && !is_templates
         });
         let found = shown.flatten().filter(|entry| entry.file_type().is_file());
         files.extend(found.map(walkdir::DirEntry::into_path).filter(|file| {

@@ -7,7 +7,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
-use toolgate_catalog::{Attachment, Endpoint, Resources};
+use toolgate_catalog::{Attachment, Endpoint, Resources, nearest};
 use toolgate_crds::{
     API_VERSION, ArtifactKind, ConfigurationPlan, Exposition, GatewayGroup, ObjectMeta,
     SecretSource, Service,
@@ -119,6 +119,19 @@ pub fn parse(file: &Path, text: &str) -> Result<Vec<Object>, Vec<Fault>> {
     } else {
         Err(faults)
     }
+}
+
+/// For an unknown field that is close to a known one, names that one in place of all.
+pub(super) fn suggesting(cause: &str) -> String {
+    let suggestion = cause.strip_prefix("unknown field ").and_then(|rest| {
+        let mut names = rest.split('`').skip(1).step_by(2);
+        let unknown = names.next()?;
+        let known = nearest(unknown, names)?;
+        Some(format!(
+            "unknown field `{unknown}`; did you mean `{known}`?"
+        ))
+    });
+    suggestion.unwrap_or_else(|| cause.to_owned())
 }
 
 /// The items of a `List`, as `kubectl get -o yaml` writes, or of a JSON array.
@@ -267,7 +280,11 @@ impl Document<'_> {
                     .rsplit_once(" at line ")
                     .map_or(&*message, |(cause, _)| cause),
             };
-            Fault::at(self.file, line + within, format!("{kind}: {cause}"))
+            Fault::at(
+                self.file,
+                line + within,
+                format!("{kind}: {}", suggesting(cause)),
+            )
         })
     }
 

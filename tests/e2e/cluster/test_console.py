@@ -133,6 +133,14 @@ def test_a_credential_that_strayed_into_a_plan_is_not_shown(cluster, console):
     assert "marked" not in str(shown)
 
 
+def test_a_plan_needs_no_exposition_and_no_secret_to_be_shown(cluster, backend, console):
+    workload = {"authorizer": backend.url, "secretRef": "unread"}
+    cluster.create(manifests.exposed(API, backend.url, workload=workload)[:2])
+    reader = console(verbs=READ)
+    assert reader.ask("overview")["plans"] == [{"namespace": cluster.team, "name": "api"}]
+    assert len(reader.ask("operations")["operations"]) == 2
+
+
 def test_a_description_is_read_with_the_users_rights(cluster, proxy, backend, host, console):
     host.default = API
     cluster.create(manifests.exposed(host.url, backend.url))
