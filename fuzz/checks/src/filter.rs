@@ -40,11 +40,13 @@ pub fn filter(input: &[u8]) {
         return;
     };
     let text = (answer.as_str()).map_or_else(|| answer.to_string(), String::from);
-    let whole = compiled.apply(&text, MOST_BYTES);
-    let Ok(json) = compiled.reshape(&text, MOST_BYTES) else {
-        return assert!(whole.is_err());
+    let Ok(json) = compiled.apply(&text, MOST_BYTES) else {
+        return;
     };
     serde_json::from_str::<IgnoredAny>(&text).expect("what is not JSON does not pass");
+    if filter.convert_to_toon {
+        return assert!(!json.lines().any(|line| line.ends_with(' ')), "{json}");
+    }
     serde_json::from_str::<IgnoredAny>(&json).expect(&json);
 
     let (Ok(given), Ok(got)) = (text.parse::<Value>(), json.parse::<Value>()) else {

@@ -85,7 +85,8 @@ impl Route {
                 }
                 Location::Cookie => format.pairs(name, value, style::cookie, &mut |name, value| {
                     let separator = if cookies.is_empty() { "" } else { "; " };
-                    cookies.extend([separator, name, "=", value]);
+                    // The members of an exploded object bring names of their own.
+                    cookies.extend([separator, &name.replace('=', "%3D"), "=", value]);
                 }),
                 Location::Header(header) => {
                     headers.insert(

@@ -24,6 +24,7 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
                 - {name: q, in: query, schema: {type: string}}
                 - {name: r, in: query, allowReserved: true, schema: {type: string}}
                 - {name: c, in: cookie, schema: {type: string}}
+                - {name: jar, in: cookie, schema: {type: object}}
                 - {name: id, in: query, schema: {type: integer}}
               requestBody:
                 content:
@@ -47,6 +48,12 @@ fn url(request: &BackendRequest) -> Url {
 
 fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8().unwrap().into()
+}
+
+#[test]
+fn the_name_of_a_member_does_not_end_early_in_a_cookie() {
+    let request = call("post_search", json!({"jar": {"a=b": "c=d"}})).unwrap();
+    assert_eq!(request.headers["cookie"], "a%3Db=c=d");
 }
 
 const TEXT: &str = "([./\\\\?#&=+;, \"\r\n\0é😀a]|%2[eEfF]|%){0,8}";
