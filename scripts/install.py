@@ -140,13 +140,17 @@ def promtool() -> None:
     folder = TOOLS / "promtool"
 
     def install() -> None:
-        if os.geteuid() == 0:
-            run("apt-get", "update", "--quiet")
+        # Lists of its own are current, and need no root.
+        state = folder / "apt"
+        (state / "partial").mkdir(parents=True)
+        own = ["--quiet", "-o", f"Dir::State::Lists={state}", "-o", f"Dir::Cache={state}"]
+        run("apt-get", *own, "update")
         # Older releases have it in one package with the server.
-        is_apart = subprocess.check_output(["apt-cache", "search", "--names-only", "^promtool$"])
-        folder.mkdir()
-        download = ["apt-get", "download", "--quiet", "promtool" if is_apart else "prometheus"]
+        search = ["apt-cache", *own, "search", "--names-only", "^promtool$"]
+        package = "promtool" if subprocess.check_output(search) else "prometheus"
+        download = ["apt-get", *own, "download", package]
         subprocess.run(download, check=True, stdout=sys.stderr, cwd=folder)
+        shutil.rmtree(state)
         run("dpkg-deb", "--extract", *folder.glob("*.deb"), folder)
 
     install_once("promtool", "from apt", folder, install)
