@@ -78,19 +78,27 @@ impl Catalog {
                 continue;
             }
             let hints = selection::hints(operation, plan);
-            // A hint is advice to clients: it can take an operation out of a read-only plan, but a
-            // pattern that matches too much must not let a write in.
-            let may_write = !(operation.hints.read_only && hints.read_only);
             tools.push(Tool {
                 name: names.listed,
                 hints,
-                may_write,
-                is_offered: rules.is_selected(operation) && !(plan.read_only && may_write),
+                may_write: selection::may_write(operation, hints),
+                is_offered: rules.is_offered(operation),
                 aliases: names.aliases,
                 source: Source::Operation(position),
             });
         }
         Self::arranged(api, tools, plan)
+    }
+
+    /// The positions of the operations that [`Self::new`] would offer, without the work of naming
+    /// their tools.
+    pub fn offers(api: &Api, service: &BundledService, plan: &ConfigurationPlanSpec) -> Vec<usize> {
+        let scope = selection::scope(&api.operations, service);
+        let rules = selection::Selection::new(scope, service, plan);
+        (api.operations.iter().zip(0..))
+            .filter(|(operation, _)| rules.is_imported(operation) && rules.is_offered(operation))
+            .map(|(_, position)| position)
+            .collect()
     }
 
     fn arranged(api: Arc<Api>, mut tools: Vec<Tool>, plan: &ConfigurationPlanSpec) -> Self {

@@ -41,6 +41,11 @@ def chromium() -> str:
     return shutil.which("chromium") or _lacks("`chromium` on PATH")
 
 
+def promtool() -> str:
+    """Only apt has it. Without it the test is skipped, except in CI."""
+    return shutil.which("promtool") or _lacks("`promtool` on PATH; `make tools` gets it from apt")
+
+
 def _lacks(what: str) -> NoReturn:
     if os.environ.get("CI") == "true":
         pytest.fail(f"needs {what}")

@@ -42,11 +42,12 @@ impl<'a> Selection<'a> {
             && self.passes(operation, &self.of_service)
     }
 
-    pub fn is_selected(&self, operation: &Operation) -> bool {
+    pub fn is_offered(&self, operation: &Operation) -> bool {
         let is_tagged = |tags: &[String]| operation.tags.iter().any(|tag| tags.contains(tag));
         self.passes(operation, &self.of_plan)
             && (self.plan.included_tags.is_empty() || is_tagged(&self.plan.included_tags))
             && !is_tagged(&self.plan.excluded_tags)
+            && !(self.plan.read_only && may_write(operation, hints(operation, self.plan)))
     }
 
     /// An operation that is included by its exact name is never excluded, as in reShapr. One that
@@ -103,6 +104,12 @@ pub fn hints(operation: &Operation, plan: &ConfigurationPlanSpec) -> Hints {
         destructive: destructive.unwrap_or(!read_only && (was_read || operation.hints.destructive)),
         idempotent: idempotent.unwrap_or(read_only || !was_read && operation.hints.idempotent),
     }
+}
+
+/// A hint is advice to clients: it can take an operation out of a read-only plan, but a pattern
+/// that matches too much must not let a write in.
+pub fn may_write(operation: &Operation, hints: Hints) -> bool {
+    !(operation.hints.read_only && hints.read_only)
 }
 
 fn matches_any(patterns: &[String], name: &str) -> bool {
