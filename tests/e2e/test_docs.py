@@ -68,6 +68,14 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in pages.anchors(file), target
 
 
+def test_the_architecture_page_names_the_tree_as_it_is():
+    spans = pages.code_spans(pages.prose(pages.DOCS / "architecture.md"))
+    crates = {str(path.parent.relative_to(ROOT)) for path in ROOT.glob("lib/*/Cargo.toml")}
+    assert crates <= set(spans)
+    for path in filter(re.compile("(cli|crds|lib|operator|proxy)/").match, spans):
+        assert (ROOT / path).exists()
+
+
 @functools.cache
 def flags_by_command():
     reference = subprocess.check_output([BINARY, "reference", "commands"], text=True)
