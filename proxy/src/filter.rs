@@ -1,6 +1,6 @@
 //! Applies output filters. Whatever goes wrong, nothing unfiltered comes out.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use http::{HeaderValue, header::CONTENT_TYPE};
 use serde_json::{Value, json};
@@ -16,6 +16,11 @@ use crate::{
 const TOON: HeaderValue = HeaderValue::from_static("text/toon");
 /// More than this would hold up the other calls of a worker for milliseconds.
 const INLINE_BYTES: usize = 256 << 10;
+
+const SUCCEEDED: &str =
+    "The call succeeded and any change that it makes has been made, but its answer is";
+
+type Steps = fn(&Filter, &str, usize) -> Result<String, FilterError>;
 
 /// Before the call, so that a backend does not act for an answer that nobody can be shown.
 pub fn check_open(filter: &Filter) -> Result<(), Failure> {
@@ -33,13 +38,8 @@ pub async fn answer(
     filter: &Arc<Filter>,
     mut answer: Answer,
 ) -> Result<Answer, Failure> {
-    let filtered = match std::mem::replace(&mut answer.body, Body::Text(Text::default())) {
-        Body::Text(text) => run(context, filter, text).await,
-        Body::Binary { .. } => Err(FilterError::NotJson),
-    };
-    match filtered {
-        Ok(text) => {
-            answer.body = Body::Text(text);
+    match rewrite_body(context, filter, Filter::apply, &mut answer).await {
+        Ok(()) => {
             if filter.gives_toon() {
                 answer.headers.insert(CONTENT_TYPE, TOON);
             }
@@ -49,9 +49,33 @@ pub async fn answer(
             answer.failure = Some(format!("{status} (its body is withheld: {error})"));
         }
         Err(_) if answer.status.is_redirection() => {}
-        Err(error) => return Err(withheld(context, error)),
+        Err(error) => return Err(withheld(context, SUCCEEDED, error)),
     }
     Ok(answer)
+}
+
+/// A resource keeps its media type, so it is never made TOON.
+pub async fn resource(
+    context: &Context<'_>,
+    filter: &Arc<Filter>,
+    answer: &mut Answer,
+) -> Result<(), Failure> {
+    let filtered = rewrite_body(context, filter, Filter::reshape, answer).await;
+    filtered.map_err(|error| withheld(context, "The resource is", error))
+}
+
+/// A failure leaves the body empty.
+async fn rewrite_body(
+    context: &Context<'_>,
+    filter: &Arc<Filter>,
+    steps: Steps,
+    answer: &mut Answer,
+) -> Result<(), FilterError> {
+    let Body::Text(text) = mem::replace(&mut answer.body, Body::Text(Text::default())) else {
+        return Err(FilterError::NotJson);
+    };
+    answer.body = Body::Text(run(context, filter, steps, text).await?);
+    Ok(())
 }
 
 /// A handler's error that cannot be filtered stays an error, and loses its content.
@@ -66,23 +90,22 @@ pub async fn authored(
             let message = format!("The tool failed (its answer is withheld: {error})");
             Err(Failure::new(FailureKind::Declared, message))
         }
-        Err(error) => Err(withheld(context, error)),
+        Err(error) => Err(withheld(context, SUCCEEDED, error)),
     }
 }
 
+/// Prose or an image can show what a filter hides. `structuredContent` says the same as they do, so
+/// where there is some, what is left of it takes their place.
 async fn rewrite(
     context: &Context<'_>,
     filter: &Arc<Filter>,
     result: &mut Authored,
 ) -> Result<(), FilterError> {
     result.is_toon = filter.gives_toon();
-    for item in &mut result.content {
-        let text = item["text"].as_str().filter(|_| item["type"] == "text");
-        let text = text.ok_or(FilterError::NotJson)?.to_owned();
-        item["text"] = run(context, filter, text.into()).await?.as_str().into();
-    }
+    let apply = |text: String| run(context, filter, Filter::apply, text.into());
+    let mut stand_in = None;
     if let Some(value) = &mut result.structured_content {
-        let text = run(context, filter, value.to_string().into()).await?;
+        let text = apply(value.to_string()).await?;
         *value = match result.is_toon {
             true => json!({"result": text.as_str()}),
             false => match serde_json::from_str(text.as_str()).or(Err(FilterError::TooDeep))? {
@@ -90,6 +113,23 @@ async fn rewrite(
                 other => json!({"result": other}),
             },
         };
+        stand_in = Some(text).filter(|_| !result.content.is_empty());
+    }
+    for mut item in mem::take(&mut result.content) {
+        let filtered = match item["text"].as_str().filter(|_| item["type"] == "text") {
+            Some(text) => apply(text.to_owned()).await,
+            None => Err(FilterError::NotJson),
+        };
+        match filtered {
+            Ok(text) => item["text"] = text.as_str().into(),
+            Err(error) if stand_in.is_none() => return Err(error),
+            Err(_) if filter.may_hide() => continue,
+            Err(_) => {}
+        }
+        result.content.push(item);
+    }
+    if let Some(text) = stand_in.filter(|_| result.content.is_empty()) {
+        (result.content).push(json!({"type": "text", "text": text.as_str()}));
     }
     Ok(())
 }
@@ -100,30 +140,32 @@ pub fn is_toon(answer: &Answer) -> bool {
 }
 
 /// An empty text hides nothing.
-async fn run(context: &Context<'_>, filter: &Arc<Filter>, text: Text) -> Result<Text, FilterError> {
+async fn run(
+    context: &Context<'_>,
+    filter: &Arc<Filter>,
+    steps: Steps,
+    text: Text,
+) -> Result<Text, FilterError> {
     if text.as_str().trim_ascii().is_empty() {
         return Ok(text);
     }
     let max_bytes = context.server.limits.response_bytes;
     if text.as_str().len() <= INLINE_BYTES {
-        return filter.apply(text.as_str(), max_bytes).map(Text::from);
+        return steps(filter, text.as_str(), max_bytes).map(Text::from);
     }
     let filter = filter.clone();
-    let running = tokio::task::spawn_blocking(move || filter.apply(text.as_str(), max_bytes));
+    let running = tokio::task::spawn_blocking(move || steps(&filter, text.as_str(), max_bytes));
     let filtered = running.await.unwrap_or(Err(FilterError::Closed));
     filtered.map(Text::from)
 }
 
-/// The failure of a call that succeeded, but whose answer cannot be filtered.
-fn withheld(context: &Context, error: FilterError) -> Failure {
+/// The failure of a request that succeeded, but whose answer cannot be filtered.
+fn withheld(context: &Context, what: &str, error: FilterError) -> Failure {
     context.warn(&format!("an answer cannot be filtered: {error}"));
     let kind = match error {
         FilterError::TooLarge(_) => FailureKind::OutputTooLarge,
         _ => FailureKind::Backend,
     };
-    let message = format!(
-        "The call succeeded and any change that it makes has been made, but its answer is \
-         withheld, as the output filter cannot be applied: {error}"
-    );
+    let message = format!("{what} withheld, as the output filter cannot be applied: {error}");
     Failure::new(kind, message)
 }

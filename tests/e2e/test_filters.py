@@ -258,6 +258,36 @@ def test_a_handler_keeps_its_types_under_toon_and_its_failure_under_any_filter(t
     assert client.call("fail").error == "The tool failed (its answer is withheld: it is not JSON)"
 
 
+def test_filtered_structured_content_takes_the_place_of_prose(toolgate, backend):
+    prose = {"type": "text", "text": "The pin is hush"}
+    image = {"type": "image", "mimeType": "image/png", "data": "hush"}
+    result = {"content": [prose, image], "structuredContent": {**ADA, "note": None}}
+    filters = {
+        "kept": ID_ONLY,
+        "toon": {**ID_ONLY, "convertToToon": True},
+        "compacted": {"compact": True},
+    }
+    tools = dict.fromkeys(filters, manifests.handler(f"return {json.dumps(result)}"))
+    documents = [manifests.custom_tools(tools), manifests.filters(filters)]
+    client = toolgate.serve_manifests([*manifests.exposed(API, backend.url), *documents]).client()
+    kept, toon, compacted = map(client.call, filters)
+    assert kept.json() == kept["structuredContent"] == {"id": "1"}
+    assert toon.text == toon["structuredContent"]["result"] == 'id: "1"'
+    assert "hush" not in json.dumps([kept, toon])
+    assert (compacted["content"], compacted["structuredContent"]) == ([prose, image], ADA)
+
+
+def test_a_custom_tool_named_like_a_generated_one_does_not_shed_the_filter(toolgate, backend):
+    backend.default = ADA
+    tools = {
+        "get_kept": {"script": f"return {json.dumps(ADA)}"},
+        "get_toon": {"tool": "GET /plain", "arguments": {}},
+    }
+    documents = [manifests.custom_tools(tools), manifests.filters(dict.fromkeys(tools, ID_ONLY))]
+    client = toolgate.serve_manifests([*manifests.exposed(API, backend.url), *documents]).client()
+    assert [client.call(name).json() for name in tools] == [{"id": "1"}] * 2
+
+
 def patch(**fields):
     return {"get_kept": {"jsonPatches": [fields]}}
 

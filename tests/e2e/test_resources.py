@@ -36,6 +36,7 @@ TEMPLATES = {
         "text": '"${name}"',
     },
     "file:///tree/{+path}": {"name": "tree"},
+    "file:///src/{path}?mode=raw": {"name": "source"},
     "shop://orders/{id}{?fields}": {"name": "order"},
     "ui://hello/{who}": {"name": "hello", "text": "<p>${who}</p>"},
 }
@@ -102,6 +103,7 @@ def test_the_backend_is_read_with_the_plans_credential_and_header_policy(server,
         ("file:///docs/a%2Fb%3Fc%23d", "/v1/docs/a%2Fb%3Fc%23d"),
         ("file:///docs/%252e%252e", "/v1/docs/%252e%252e"),
         ("file:///tree/a/b%20c.md", "/v1/tree/a/b%20c.md"),
+        ("file:///src/a/b.md?mode=raw", "/v1/src/a/b.md?mode=raw"),
         ("shop://orders/7", "/v1/orders/7"),
         ("shop://orders/7?fields=a%26admin%3D1", "/v1/orders/7?fields=a%26admin%3D1"),
     ],
@@ -128,6 +130,7 @@ def test_a_value_stays_in_its_place(server, module_backend, uri, target):
         "file:///docs/%c0%ae",
         "file:///tree/a/../../admin",
         "file:///tree//admin",
+        "file:///src/a/..%2F../admin?mode=raw",
         "shop://orders/7?admin=1",
         pytest.param("file:///docs/" + "a" * 9000, id="long"),
     ],
@@ -194,7 +197,7 @@ def test_the_official_client_lists_reads_and_completes(server, mode):
             completed = await client.complete(reference, {"name": "name", "value": "se"})
             return len(resources), len(templates), logo.blob, completed.completion.values
 
-    assert asyncio.run(session()) == (4, 5, "iVBORw0KGgo=", ["setup"])
+    assert asyncio.run(session()) == (4, 6, "iVBORw0KGgo=", ["setup"])
 
 
 def test_a_remote_secret_goes_to_its_own_origin_alone(toolgate, backend):

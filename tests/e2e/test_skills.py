@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -133,6 +134,25 @@ def test_a_skill_with_no_good_version_is_left_out(toolgate, backend, path, conte
     error = refusal(client, "skills/get", uri=MAIN)
     assert error.code == -32603
     assert cause in error.message
+
+
+def test_a_slow_host_that_fails_does_not_hold_up_every_list(toolgate, backend):
+    documents = hosted(backend)
+    backend.on("/skills/refunds/SKILL.md", Reply(status=503, delay=1))
+    client = toolgate.serve_manifests(documents).client()
+    assert client.request("resources/list")["resources"] == []
+    time.sleep(2.1)
+    client.request("resources/list")
+    assert len(backend.requests) == len(FILES)
+
+
+def test_validate_warns_of_a_remote_skill_that_cannot_be_served(toolgate, backend):
+    file = toolgate.write(hosted(backend))
+    assert "warning" not in toolgate.run("validate", "-f", file).stderr
+    backend.on("/skills/refunds/SKILL.md", TEXT.replace("refunds", "other"))
+    done = toolgate.run("validate", "-f", file)
+    assert done.returncode == 0
+    assert "must say `name: refunds`" in done.stderr
 
 
 HOST = {"remoteContent": "https://skills.invalid/refunds"}

@@ -1,6 +1,7 @@
 //! What an endpoint offers beside tools: prompts, resources, MCP Apps and skills.
 
 mod mirrored;
+mod operations;
 mod placeholders;
 mod prompt;
 mod resource;
@@ -23,6 +24,7 @@ use toolgate_crds::{AuthMethod, Json};
 
 use crate::{Artifact, ArtifactError, Artifacts, Catalog, Format};
 pub use mirrored::{Mirrored, mirrored};
+use operations::Operations;
 pub use prompt::Prompt;
 use resource::Template;
 pub use resource::{Data, Found, Reading, Resource};
@@ -60,6 +62,8 @@ pub struct Content {
     /// The most specific first.
     templates: IndexMap<String, Template>,
     skills: IndexMap<String, Skill>,
+    /// Empty unless a resource is read from the backend.
+    operations: Operations,
     /// The `_meta.ui` of tools, by their listed names.
     apps: HashMap<String, Value>,
     pub prompt_list: List,
@@ -105,15 +109,17 @@ impl Content {
     pub fn new(artifacts: &Artifacts, catalog: &Catalog) -> Result<Self, ArtifactError> {
         let mut content = Self::compile(artifacts)?;
         content.attach_apps(catalog);
+        let templates = content.templates.iter();
+        let templates = templates.map(|(uri, template)| (uri, &template.resource));
+        let all = content.resources.iter().chain(templates);
+        let on_backend = Vec::from_iter(all.filter(|(_, resource)| resource.is_on_backend()));
+        if !on_backend.is_empty() {
+            content.operations = Operations::new(catalog);
+        }
         if catalog.api().format == Format::Grpc {
-            let templates = content.templates.iter();
-            let templates = templates.map(|(uri, template)| (uri, &template.resource));
-            for (uri, resource) in content.resources.iter().chain(templates) {
-                if resource.is_on_backend() {
-                    let cause = "is read with a plain GET, which few gRPC backends answer";
-                    content.warnings.push(format!("{uri} {cause}"));
-                }
-            }
+            let cause = "is read with a plain GET, which few gRPC backends answer";
+            let notes = on_backend.iter().map(|(uri, _)| format!("{uri} {cause}"));
+            content.warnings.extend(notes);
         }
         Ok(content)
     }
@@ -165,6 +171,7 @@ impl Content {
             resources,
             templates,
             skills,
+            operations: Operations::default(),
             apps: HashMap::new(),
             warnings: notes,
         })
@@ -210,6 +217,12 @@ impl Content {
             None if uri.len() > MAX_URI_BYTES => None,
             None => self.templates.values().find_map(|each| each.find(uri)),
         }
+    }
+
+    /// Where the tools stand whose policies and filters hold for reading `path` from the backend.
+    /// `None` if it is not to be read at all.
+    pub fn tools_at(&self, found: &Found, path: &str) -> Option<Vec<usize>> {
+        (self.operations).tools_at(path, &found.resource.declared_path()?)
     }
 
     /// What to suggest for a variable. `None` if there is no such template or resource.

@@ -90,6 +90,11 @@ impl Filter {
         self.toon
     }
 
+    /// Whether it may keep something from callers, and does not only save room.
+    pub fn may_hide(&self) -> bool {
+        self.closed || self.retain.is_some() || !self.patches.is_empty()
+    }
+
     /// All the steps. `max_bytes` caps what they make of the answer.
     pub fn apply(&self, json: &str, max_bytes: usize) -> Result<String, FilterError> {
         let json = self.reshape(json, max_bytes)?;
@@ -100,7 +105,7 @@ impl Filter {
     }
 
     /// The steps that give JSON.
-    fn reshape(&self, json: &str, max_bytes: usize) -> Result<String, FilterError> {
+    pub fn reshape(&self, json: &str, max_bytes: usize) -> Result<String, FilterError> {
         let mut json = match &self.retain {
             _ if self.closed => return Err(FilterError::Closed),
             Some(paths) => prune::retain(json, paths)?,

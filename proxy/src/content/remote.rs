@@ -12,7 +12,7 @@ use http::{
     header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH},
 };
 use quick_cache::{Weighter, sync::Cache};
-use toolgate_catalog::{Artifacts, BackendAnswer, Proof};
+use toolgate_catalog::{Artifacts, Proof};
 use toolgate_outbound::{Client, Error};
 use url::Url;
 
@@ -26,6 +26,8 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// However long the plan's `ttlMs`, a host is asked again after this.
+pub const LONGEST_COPY: Duration = Duration::from_hours(24);
 /// For each Exposition.
 const CACHE_BYTES: u64 = 16 << 20;
 
@@ -92,8 +94,7 @@ impl Remote {
     ) -> Result<Answer, Failure> {
         let limit = context.server.limits.response_bytes;
         let response = self.get(context, url, secret, limit).await?;
-        let failure = None;
-        let mut answer = Answer::decode(BackendAnswer { response, failure });
+        let mut answer = Answer::decode(response.into());
         let credentials = &self.reader(secret)?.credentials;
         if let Some(lent) = credentials.proof(context).await? {
             lent.redact(&mut answer);
@@ -142,7 +143,7 @@ impl Remote {
                 return Ok(response);
             }
         };
-        let longest = Duration::from_millis(context.server.cache_ms).min(Duration::from_hours(24));
+        let longest = Duration::from_millis(context.server.cache_ms).min(LONGEST_COPY);
         match lifetime(headers).filter(|lifetime| kept.tag.is_some() || !lifetime.is_zero()) {
             Some(lifetime) => {
                 kept.fresh_until = Instant::now() + lifetime.min(longest);

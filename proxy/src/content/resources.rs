@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{StatusCode, header::CONTENT_TYPE};
 use rmcp::ErrorData;
 use toolgate_catalog::{
-    BackendAnswer, BackendRequest,
+    BackendRequest,
     content::{Data, Found, List, MAX_URI_BYTES, Reading},
 };
 use toolgate_crds::CacheScope;
@@ -14,7 +14,8 @@ use crate::{
     answer::{Answer, Body},
     dispatch::{self, Served},
     failure::{Failure, FailureKind},
-    pipeline,
+    filter,
+    pipeline::{self, Origin},
 };
 
 pub async fn list(asked: Asked<'_>) -> Result<Served, ErrorData> {
@@ -57,14 +58,16 @@ pub async fn read(asked: Asked<'_>) -> Result<Served, ErrorData> {
                 .await
         }
         Reading::Backend(request) => {
+            let tools = asked.content().tools_at(&found, &request.path_and_query);
+            let tools = tools.ok_or_else(|| asked.not_found(uri))?;
             let _admitted = admit()?;
-            match from_backend(asked, request.clone()).await {
+            match from_backend(asked, &tools, request.clone()).await {
                 Err(failure) if failure.kind == FailureKind::CredentialMissing => {
                     match dispatch::ask_credential(context, asked.request, asked.id, asked.revision)
                         .await
                     {
                         Ok(Some(question)) => return Ok(question),
-                        Ok(None) => from_backend(asked, request).await,
+                        Ok(None) => from_backend(asked, &tools, request).await,
                         Err(failure) => Err(failure),
                     }
                 }
@@ -95,12 +98,43 @@ pub async fn read(asked: Asked<'_>) -> Result<Served, ErrorData> {
     Ok(success(reply.finish_with("contents", contents)))
 }
 
-async fn from_backend(asked: Asked<'_>, request: BackendRequest) -> Result<Answer, Failure> {
-    let unchanged = |response| BackendAnswer {
-        response,
-        failure: None,
+/// Reads under the policies and the filters of the tools at these positions.
+async fn from_backend(
+    asked: Asked<'_>,
+    positions: &[usize],
+    request: BackendRequest,
+) -> Result<Answer, Failure> {
+    let (context, endpoint) = (asked.context, &asked.context.server.endpoint);
+    let origin = Origin {
+        parent: asked.parent,
+        tree: None,
+        depth: 0,
+        skips_policies: false,
+        read_only: false,
     };
-    pipeline::exchange(asked.context, asked.parent, request, true, unchanged).await
+    let of_tool = |failure: Failure| {
+        let message = format!("The resource is a tool's answer. {}", failure.message);
+        Failure::new(failure.kind, message)
+    };
+    let (mut filters, mut read_only) = (Vec::new(), true);
+    for tool in positions.iter().map(|at| &endpoint.catalog.all()[*at]) {
+        pipeline::admit(context, origin, tool).map_err(of_tool)?;
+        // A patch may work only once.
+        if let Some(filter) = (endpoint.filter_of(tool)).filter(|one| !filters.contains(one)) {
+            filter::check_open(filter).map_err(of_tool)?;
+            filters.push(filter);
+        }
+        read_only &= tool.hints.read_only;
+    }
+    let exchange = pipeline::exchange(context, asked.parent, request, read_only, Into::into);
+    let mut answer = exchange.await?;
+    // No other body is shown.
+    if answer.status.is_success() {
+        for filter in filters {
+            filter::resource(context, filter, &mut answer).await?;
+        }
+    }
+    Ok(answer)
 }
 
 fn contents(found: &Found, answer: &Answer) -> Bytes {

@@ -1,7 +1,7 @@
 //! The skills extension. A remote skill is read whole, so that its digests and files agree.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -16,11 +16,13 @@ use tokio::sync::Mutex;
 use toolgate_catalog::content::{Content, List, MAX_SKILL_BYTES, Package, Skill, SkillSource};
 use url::Url;
 
-use super::{Asked, invalid};
+use super::{Asked, invalid, remote::LONGEST_COPY};
 use crate::{
+    Exposition, Gateway,
     context::Context,
     dispatch::Served,
     failure::{Failure, FailureKind},
+    link::Link,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,6 +30,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a failure is the answer for a skill that has no good version.
 const FAILURE_PAUSE: Duration = Duration::from_secs(2);
+/// Lists wait for a reading, so the pause after a failed one is at least this many times as long.
+const PAUSE_FACTOR: u32 = 5;
 const SKILLS_AT_ONCE: usize = 8;
 const FILES_AT_ONCE: usize = 4;
 
@@ -37,7 +41,7 @@ pub struct Shelf(HashMap<String, Slot>);
 struct Slot {
     version: u64,
     good: ArcSwapOption<Package>,
-    /// When it was last read, and how that went. Holding the lock keeps one reading in flight.
+    /// Until when the last reading counts, and how it went. Holding the lock keeps one in flight.
     last: Mutex<Option<(Instant, Obtained)>>,
 }
 
@@ -62,39 +66,59 @@ impl Shelf {
 }
 
 async fn package(context: &Context<'_>, skill: &Skill) -> Obtained {
-    let (files, secret) = match &skill.source {
-        SkillSource::Inline(package) => return Ok(package.clone()),
-        SkillSource::Remote { files, secret } => (files, secret.as_deref()),
-    };
+    if let SkillSource::Inline(package) = &skill.source {
+        return Ok(package.clone());
+    }
     let slot = &context.server.library.shelf.0[&skill.root];
     let mut last = match (slot.last.try_lock(), slot.good.load_full()) {
         (Ok(last), _) => last,
         (Err(_), Some(good)) => return Ok(good),
         (Err(_), None) => slot.last.lock().await,
     };
-    if let Some((at, outcome)) = &*last {
-        let pause = match outcome {
-            Ok(_) => Duration::from_millis(context.server.cache_ms).max(SHORTEST_PAUSE),
-            Err(_) => FAILURE_PAUSE,
-        };
-        if at.elapsed() < pause {
-            return outcome.clone();
-        }
+    let started = Instant::now();
+    if let Some((_, outcome)) = last.as_ref().filter(|(until, _)| started < *until) {
+        return outcome.clone();
     }
+    let mut pause =
+        Duration::from_millis(context.server.cache_ms).clamp(SHORTEST_PAUSE, LONGEST_COPY);
+    let outcome = obtain(context, skill).await.or_else(|message| {
+        context.warn(&message);
+        let good = slot.good.load_full();
+        let usual = if good.is_some() { pause } else { FAILURE_PAUSE };
+        pause = usual.max(started.elapsed() * PAUSE_FACTOR);
+        good.ok_or(Failure::new(FailureKind::Backend, message))
+    });
+    slot.good.store(outcome.clone().ok());
+    *last = Some((Instant::now() + pause, outcome.clone()));
+    outcome
+}
+
+async fn obtain(context: &Context<'_>, skill: &Skill) -> Result<Arc<Package>, String> {
+    let (files, secret) = match &skill.source {
+        SkillSource::Inline(package) => return Ok(package.clone()),
+        SkillSource::Remote { files, secret } => (files, secret.as_deref()),
+    };
     let late = || format!("it was not read within {} s", TIMEOUT.as_secs());
     let read = tokio::time::timeout(TIMEOUT, download(context, files, secret)).await;
     let read = read.unwrap_or_else(|_| Err(late()));
-    let outcome = match read.and_then(|files| skill.package(&files)) {
-        Ok(package) => Ok(Arc::new(package)),
-        Err(cause) => {
-            let message = format!("The skill {} cannot be read: {cause}", skill.name);
-            context.warn(&message);
-            (slot.good.load_full()).ok_or(Failure::new(FailureKind::Backend, message))
-        }
-    };
-    slot.good.store(outcome.clone().ok());
-    *last = Some((Instant::now(), outcome.clone()));
-    outcome
+    (read.and_then(|files| skill.package(&files).map(Arc::new)))
+        .map_err(|cause| format!("The skill {} cannot be read: {cause}", skill.name))
+}
+
+impl Exposition {
+    /// Reads its remote skills, and says why any of them could not be served now.
+    pub async fn skill_faults(&self, gateway: &Arc<Gateway>) -> Vec<String> {
+        let Some(server) = &self.server else {
+            return Vec::new();
+        };
+        let (link, _outbox) = Link::new(None);
+        let context = Context::new(gateway, server, &server.tokenless, None, None, &link);
+        let skills = server.endpoint.content.skills();
+        let readings = Vec::from_iter(skills.map(|skill| obtain(&context, skill)));
+        let outcomes = stream::iter(readings).buffered(SKILLS_AT_ONCE);
+        let outcomes: Vec<_> = outcomes.collect().await;
+        outcomes.into_iter().filter_map(Result::err).collect()
+    }
 }
 
 async fn download(
@@ -176,7 +200,7 @@ pub async fn read(asked: Asked<'_>, skill: &Skill, uri: &str) -> Result<Served, 
 
 pub async fn read_directory(asked: Asked<'_>) -> Result<Served, ErrorData> {
     let (uri, content) = (asked.uri()?, asked.content());
-    let mut children: Vec<Value> = Vec::new();
+    let (mut children, mut seen) = (Vec::<Value>::new(), HashSet::new());
     for skill in content.skills() {
         if let Some(path) = skill.path_of(uri) {
             match package(asked.context, skill).await {
@@ -185,7 +209,7 @@ pub async fn read_directory(asked: Asked<'_>) -> Result<Served, ErrorData> {
             }
         } else if let Some(below) = skill
             .directory_below(uri)
-            .filter(|one| !children.contains(one))
+            .filter(|one| seen.insert(one.clone()))
         {
             children.push(below);
         }

@@ -121,6 +121,14 @@ impl Resource {
     pub(super) fn is_on_backend(&self) -> bool {
         matches!(self.source, Source::Backend(_))
     }
+
+    /// What its author wrote of its path on the backend.
+    pub(super) fn declared_path(&self) -> Option<String> {
+        match &self.source {
+            Source::Backend(path) => path.sample().ok(),
+            _ => None,
+        }
+    }
 }
 
 impl Template {
@@ -208,7 +216,7 @@ fn target(text: &str, names: &[String]) -> Result<UriTemplate, String> {
     if let Some(name) = template.names().find(|name| !names.contains(name)) {
         return Err(unknown_variable(name));
     }
-    template.fill_trial()?;
+    template.sample()?;
     Ok(template)
 }
 

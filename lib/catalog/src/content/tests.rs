@@ -20,11 +20,12 @@ fn forwarded(pattern: &str, target: &str, uri: &str) -> Option<Result<String, St
 }
 
 #[test]
-fn only_a_plus_lets_a_variable_span_segments() {
+fn only_a_plus_or_the_name_path_lets_a_variable_span_segments() {
     assert_eq!(forwarded("a:/{p}", "/d/{p}", "a:/x/y"), None);
     let sent = |pattern, target, uri| forwarded(pattern, target, uri).unwrap().unwrap();
     assert_eq!(sent("a:/{p}", "/d/{+p}", "a:/x%2Fy"), "/d/x%2Fy");
     assert_eq!(sent("a:/{+p}", "/d/{p}", "a:/x/y z"), "/d/x/y%20z");
+    assert_eq!(sent("a:/{path}", "/d/{path}", "a:/x/y%2Fz"), "/d/x/y/z");
     assert_eq!(sent("a:/{+p}", "/d?p={p}", "a:/x/y"), "/d?p=x%2Fy");
 }
 

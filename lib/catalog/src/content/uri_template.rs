@@ -55,7 +55,8 @@ impl UriTemplate {
                 }
                 _ => Piece::Variable {
                     name: name(expression.strip_prefix('+').unwrap_or(expression))?,
-                    spans: expression.starts_with('+'),
+                    // Both MCP's and reShapr's documentation write `{path}` for a whole path.
+                    spans: expression.starts_with('+') || expression == "path",
                 },
             };
             pieces.extend([Piece::Literal(before.into()), piece]);
@@ -81,15 +82,16 @@ impl UriTemplate {
         })
     }
 
-    /// Fails if no values could make it a usable URL.
-    pub fn fill_trial(&self) -> Result<(), String> {
+    /// Fills it with values that no API has as a fixed segment. Fails if no values could make it
+    /// a usable URL.
+    pub fn sample(&self) -> Result<String, String> {
         let sample = || Variable {
-            text: "x".into(),
+            text: "{}".into(),
             spans: false,
         };
         let variables = self.names().map(|name| (name.as_str(), sample()));
         let filled = self.fill(&variables.collect());
-        filled.map(drop).map_err(|cause| cause.to_lowercase())
+        filled.map_err(|cause| cause.to_lowercase())
     }
 
     /// Only what the URI's own template lets span segments does so here. The error is for the caller.

@@ -111,8 +111,9 @@ fn clash(first: &Entry, later: &Entry, tool: &str) -> ArtifactError {
 
 /// Filters belong to a Service, but its plans name tools differently. No naming may shed a filter.
 struct Names<'a> {
-    /// The spellings that call a tool in this plan.
-    callable: HashMap<&'a str, usize>,
+    /// The spellings that call a tool in this plan. A custom tool may share one with a tool that
+    /// it hides.
+    callable: HashMap<&'a str, Vec<usize>>,
     /// What else an operation goes by. One that the Service leaves out has no position.
     others: HashMap<String, Vec<usize>>,
 }
@@ -130,18 +131,17 @@ impl<'a> Names<'a> {
                 }
             }
         }
-        Self {
-            callable: catalog.spellings().collect(),
-            others,
+        let mut callable = HashMap::<_, Vec<_>>::new();
+        for (name, position) in catalog.spellings() {
+            callable.entry(name).or_default().push(position);
         }
+        Self { callable, others }
     }
 
     fn find(&self, key: &str) -> Option<&[usize]> {
-        if let Some(position) = self.callable.get(key) {
-            return Some(std::slice::from_ref(position));
-        }
         let by_mark = || self.others.get(&key[key.rfind('_')?..]);
-        self.others.get(key).or_else(by_mark).map(Vec::as_slice)
+        let by_name = self.callable.get(key).or_else(|| self.others.get(key));
+        by_name.or_else(by_mark).map(Vec::as_slice)
     }
 }
 
