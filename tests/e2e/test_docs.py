@@ -101,14 +101,15 @@ def commands_in(page):
 @each_page
 def test_commands_and_their_flags_exist(page):
     known = flags_by_command()
+    groups = {name.rpartition(" ")[0] for name in known}
     for command in commands_in(page):
-        name = max(
-            (name for name in known if f"{command} ".startswith(f"{name} ")), key=len, default=""
-        )
-        assert name or command.startswith("-"), command
-        assert set(re.findall(r"(?<!\S)--?[a-zA-Z][\w-]*", command)) <= known[name] | known[""], (
-            command
-        )
+        words = command.split()
+        name = ""
+        while name in groups and words and not words[0].startswith("-"):
+            name = f"{name} {words.pop(0)}".strip()
+        assert name in known, command
+        flags = re.findall(r"(?<!\S)--?[a-zA-Z][\w-]*", command)
+        assert set(flags) <= known[name] | known[""], command
 
 
 @each_page

@@ -23,13 +23,11 @@ class Block(NamedTuple):
         return f"{self.page.name}:{self.line}"
 
 
-def blocks(page: Path, section: str | None = None) -> list[Block]:
-    """The code blocks of a page, or of what follows one of its `##` headings."""
+def blocks(page: Path) -> list[Block]:
     text = page.read_text()
-    start = text.index(f"\n## {section}\n") if section else 0
     return [
         Block(page, text.count("\n", 0, fence.start()) + 1, fence[2], textwrap.dedent(fence[3]))
-        for fence in FENCE.finditer(text, start)
+        for fence in FENCE.finditer(text)
     ]
 
 
