@@ -13,6 +13,7 @@ mod memory;
 mod mode;
 mod operator;
 mod output;
+mod plain_http;
 mod proxy;
 mod runtime;
 mod serve;
@@ -103,13 +104,25 @@ fn main() -> ExitCode {
     match run(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
+            let message = explain(&error);
             match telemetry::logs_are_json() {
-                true => tracing::error!("{error:#}"),
-                false => output::remark(format_args!("error: {error:#}")),
+                true => tracing::error!("{message}"),
+                false => output::remark(format_args!("error: {message}")),
             }
             Exit::code_of(&error)
         }
     }
+}
+
+/// The error and its causes, but for those that an earlier one quotes.
+fn explain(error: &anyhow::Error) -> String {
+    let mut message = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !message.contains(&cause) {
+            message += &format!(": {cause}");
+        }
+    }
+    message
 }
 
 /// Configuration is compiled on this thread, and requests are served on the runtime's own.

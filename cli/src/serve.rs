@@ -17,7 +17,9 @@ use toolgate_proxy::{Access, CredentialStore, Exposition, Gateway, Listener, Set
 
 use crate::{
     admin::Readiness,
+    commands::{project::holds_manifests, starter},
     console,
+    exit::Exit,
     files::{Compiled, Configuration, Fault, Manifests},
     mode::Mode,
     output, server,
@@ -41,7 +43,7 @@ pub struct Args {
     #[arg(required_unless_present = "files", conflicts_with = "files")]
     description: Option<String>,
     /// The base URL of the API [default: the description's server, or the endpoint itself]
-    #[arg(long, conflicts_with = "files", value_name = "URL")]
+    #[arg(long, aliases = ["backend-endpoint", "backendEndpoint"], conflicts_with = "files", value_name = "URL")]
     backend: Option<String>,
     /// A folder that holds the imports of a .proto file; may be repeated
     #[arg(short = 'I', long, conflicts_with = "files", value_name = "FOLDER")]
@@ -49,6 +51,7 @@ pub struct Args {
     /// Which tools clients see
     #[arg(
         long,
+        aliases = ["tool-exposure-mode", "toolExposureMode"],
         conflicts_with = "files",
         default_value = "tools",
         ignore_case = true
@@ -100,6 +103,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         bail!(Fault::list(&first.faults));
     }
     gateway.swap(first.expositions.clone());
+    if let Some((_, api)) = configuration.reading("default", "api").good
+        && let Some(warning) = starter::lacking_base_path(&api, args.backend.as_deref())
+    {
+        tracing::warn!("{warning}");
+    }
 
     if args.stdio {
         let id = choose(&first.expositions, args.exposition.as_deref())?;
@@ -144,6 +152,10 @@ impl Args {
         let Some(description) = &self.description else {
             return Manifests::read(&self.files);
         };
+        if holds_manifests(description.as_ref()) {
+            let advice = format!("for manifests, run `toolgate serve -f {description}`");
+            bail!(Exit::Usage.because(format!("{description} is not a description; {advice}")));
+        }
         let (backend, mode) = (self.backend.as_deref(), self.mode.into());
         Manifests::generate(description, &self.proto_path, backend, mode)
     }
@@ -201,7 +213,7 @@ async fn follow(
     mut console: console::Link,
     announce: impl Fn(&Exposition, bool),
 ) -> std::convert::Infallible {
-    let mut before = Compiled::default();
+    let (mut before, mut was_empty) = (Compiled::default(), false);
     loop {
         for fault in current.faults.difference(&before.faults) {
             tracing::error!("{fault}");
@@ -221,9 +233,10 @@ async fn follow(
                 announce(exposition, current.expositions.len() <= MOST_INTRODUCED);
             }
         }
-        if current.expositions.is_empty() {
+        if current.expositions.is_empty() && !was_empty {
             tracing::warn!("the files hold no Exposition, so nothing is served until they do");
         }
+        was_empty = current.expositions.is_empty();
         drop(unchanged);
         before = current;
         console.changed(&mut configuration, &before).await;

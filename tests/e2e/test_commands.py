@@ -132,7 +132,45 @@ def test_init_can_embed_the_description_whatever_its_title(shell):
     shell.write("odd.json", {**orders(), "info": {"title": "注文", "version": "1"}})
     shell("init", "odd.json", "--backend", "http://a", "--inline", "--read-only", "-n", "shop")
     (shell.folder / "odd.json").unlink()
-    assert shell("validate", "-f", ".") == "shop/api: 2 tools at /mcp/shop/api\n"
+    assert shell("validate", "-f", ".") == "shop/odd: 2 tools at /mcp/shop/odd\n"
+
+
+@pytest.mark.parametrize("server", ["/v1", "https://shop.example.com/v1/"])
+def test_a_backend_that_lacks_the_descriptions_path_gets_a_warning(shell, toolgate, server):
+    description = shell.write("orders.json", {**orders(), "servers": [{"url": server}]})
+    init = ["init", description, "--dry-run", "--backend"]
+    assert "use http://a:1/v1" in shell.run(*init, "http://a:1").stderr
+    assert shell.run(*init, "http://a:1/v2").stderr == ""
+    with Process([BINARY, "serve", description, "--backend", "http://a:1", *PORTS]) as serve:
+        serve.wait_for("use http://a:1/v1")
+
+
+def test_validate_gives_its_faults_as_data_too(shell):
+    shell("init", "orders.json", "--backend", "http://a")
+    assert shell("validate") == shell("validate", ".") == shell("validate", "-f", ".")
+    assert "no Exposition" in shell.json("validate", "service.yaml")["warnings"][0]
+    plan = shell.files()["plan.yaml"].decode()
+    for wrong in ["  apiKeys: true\n", "  apiKey: true\n"]:
+        shell.write("plan.yaml", plan + wrong)
+        (error,) = json.loads(shell.run("validate", "-o", "json", code=1).stdout)["errors"]
+        assert re.match(r"\./plan\.yaml:\d+: .*apiKey", error)
+
+
+def test_serve_says_how_to_give_manifests(shell):
+    shell("init", "orders.json", "--backend", "http://a")
+    for path in [".", "plan.yaml"]:
+        assert f"toolgate serve -f {path}" in shell.error("serve", path, *PORTS, code=2)
+
+
+def test_a_list_with_commas_is_not_taken_for_one_item(shell):
+    flags = ["--be", "http://a", "--eo", "DELETE /a,DELETE /b", "--dry-run"]
+    assert "JSON array" in shell.error("plan", "create", "orders", *flags, code=2)
+
+
+def test_a_cause_is_told_once(shell):
+    flags = ["--gateway-namespace=a", "--admin-listen=127.0.0.1:0"]
+    said = shell.error("operator", *flags, KUBERNETES_SERVICE_PORT="none")
+    assert said.count("No such file") == 1
 
 
 def test_plan_create_takes_both_spellings_and_needs_no_cluster_for_a_dry_run(shell):

@@ -139,6 +139,30 @@ def test_bounds_and_values_of_arguments(shell):
     }
 
 
+def test_every_part_of_an_all_of_counts(shell):
+    def describe(name, *parts):
+        body = {"content": {"application/json": {"schema": record(x={"allOf": parts})}}}
+        return shell.write(name, manifests.openapi({"/in": {"post": {"requestBody": body}}}))
+
+    loose, tight = {"enum": [1, 2], "maximum": 9}, {"enum": [1], "maximum": 5}
+    old = describe("old.json", loose, loose)
+    for parts in [(loose, tight), (tight, loose)]:
+        assert findings(shell, old, describe("new.json", *parts))["breaking"] == [
+            "post_in: argument x can no longer be 2",
+            "post_in: argument x changes maximum: 9 → 5",
+        ]
+
+
+def test_another_base_path_and_another_format_of_an_answer(shell):
+    new = {**orders(), "servers": [{"url": "/v2"}]}
+    new["components"]["schemas"]["Order"]["properties"]["id"]["format"] = "uuid"
+    found = findings(shell, shell.write("old.json", orders()), shell.write("new.json", new))
+    assert found["other"][:2] == [
+        "the description's paths are below /v2/ in place of /",
+        "get_orders: answer field [].id changes format: none → uuid",
+    ]
+
+
 def test_gates_and_modes_are_compared_without_their_secrets(shell):
     policy = {"tools": ["delete_*"], "scopes": "admin"}
     locked = exposed(apiKey=True, backendSecretRef="absent", toolPolicies=[policy])
@@ -173,6 +197,83 @@ def test_custom_tools_and_filters(shell):
     assert between(shell, exposed(), with_tool("return 1")) == {
         "added": ["mine: a custom tool, with access true and scopes false"]
     }
+
+
+def test_what_widens_a_custom_tool_is_told(shell):
+    def with_tool(entry):
+        return [*exposed(), manifests.custom_tools({"mine": entry})]
+
+    def scoped(*scopes):
+        return with_tool(manifests.handler("return 1", "delete_orders_id", scopes=list(scopes)))
+
+    def fixed(**arguments):
+        return with_tool({"tool": "GET /orders", "arguments": arguments})
+
+    assert between(shell, exposed(), scoped("a"))["added"][0].endswith("calls delete_orders_id")
+    assert set(between(shell, scoped("a", "b"), scoped("a"))) == {"access"}
+    assert set(between(shell, scoped("a"), scoped("a", "b"))) == {"breaking"}
+    assert between(shell, fixed(status="open"), fixed()) == {
+        "access": ["mine: its arguments are changed"]
+    }
+
+
+def test_whose_credential_goes_where(shell):
+    def plan(backend="http://a", **entry):
+        source = {
+            "apiVersion": "reshapr.io/v1alpha1",
+            "kind": "SecretSource",
+            "metadata": {"name": "keys"},
+            "spec": {"secrets": [{"name": "key", **entry}]},
+        }
+        return [*manifests.exposed(orders(), backend, backendSecretRef="key"), source]
+
+    assert between(shell, plan(useElicitation=True), plan("http://b", token="hush")) == {
+        "access": [
+            "backendEndpoint: http://a → http://b",
+            "backendSecret.useElicitation: true → false",
+        ]
+    }
+
+
+def test_an_answer_that_is_no_longer_described_breaks(shell):
+    new = orders()
+    new["paths"]["/orders"]["post"]["responses"] = {"201": {"description": "Done"}}
+    assert findings(shell, shell.write("old.json", orders()), shell.write("new.json", new)) == {
+        "breaking": ["post_orders: its answer is no longer described"]
+    }
+
+
+def test_a_change_in_how_an_argument_is_sent(shell):
+    new = orders()
+    new["paths"]["/orders"]["get"]["parameters"][0]["in"] = "header"
+    content = new["paths"]["/orders"]["post"]["requestBody"]["content"]
+    content["application/x-www-form-urlencoded"] = content.pop("application/json")
+    found = findings(shell, shell.write("old.json", orders()), shell.write("new.json", new))
+    assert found["other"] == [
+        "get_orders: argument status is sent as header status in place of query parameter status",
+        (
+            "post_orders: the body is sent as application/x-www-form-urlencoded "
+            "in place of application/json"
+        ),
+    ]
+    proto = """syntax = "proto3"; enum E { X = 0; Y = 1; } message M { E a = 1; }
+        service S { rpc Get(M) returns (M); }"""
+    files = shell.write("old.proto", proto), shell.write("new.proto", proto.replace("= 1", "= 2"))
+    assert findings(shell, *files)["other"] == [
+        "Get: field M.a is sent as enum number 2 in place of enum number 1",
+        "Get: value Y is sent as number 2 in place of number 1",
+    ]
+
+
+def test_manifests_from_a_pipe_unless_they_name_a_file(shell):
+    shell.write("new.yaml", manifests.dump(exposed(readOnly=True)))
+    old = exposed()
+    assert "2 removed tools" in shell("diff", "-", "new.yaml", stdin=manifests.dump(old))
+    next(it for it in old if it["kind"] == "Service")["spec"] = {"url": "orders.json"}
+    shell.write("orders.json", orders())
+    refused = shell.run("diff", "-", "new.yaml", stdin=manifests.dump(old), code=1)
+    assert "git worktree" in refused.stderr
+    assert "is empty" in shell.error("diff", "-", "new.yaml")
 
 
 def test_each_exposition_is_told_apart(shell):

@@ -128,6 +128,56 @@ def test_helpers_constants_and_types_work_in_the_handler(project, toolgate, back
     assert result["structuredContent"] == {"items": 30}
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "gate.scopes = 'admin'",
+        "function lock() { gate.scopes = 'admin' }\nconst locked = lock();",
+        "const alias = gate, done = Object.assign(alias, {scopes: 'admin'});",
+        "class Lock { static { gate.scopes = 'admin' } }",
+    ],
+)
+def test_a_gate_is_what_the_file_makes_of_it(project, change):
+    before = f"const gate: any = {{scopes: false}};\n{change}"
+    project.write("mcp-tools/t.ts", simple(config="...gate,", before=before))
+    project("generate")
+    resource = yaml.safe_load(project.files()["mcp-tools.yaml"])
+    assert resource["spec"]["customTools"]["t"]["scopes"] == "admin"
+
+
+def test_a_definition_may_use_enums_and_helpers(project, toolgate):
+    code = """\
+#!/usr/bin/env node
+import {
+  mcpTool,
+} from "toolgate"
+export enum Size { Small = "s", Large = "l" }
+declare const unused: number
+const seen: string[] = []
+const first = seen.push("loaded")
+const object = (properties: object) => Object.freeze({ type: "object", properties })
+const builder = mcpTool("sized", {
+  description: ["Takes", Object.values(Size).join(" or ")].join(" "),
+  access: true,
+  scopes: false,
+  inputSchema: object({
+    size: { enum: Object.values(Size), default: Size.Large },
+    id: { type: "integer", maximum: 9223372036854775807 },
+  }),
+})
+const tool = builder.handler(run)
+export default tool
+async function run({ input }) {
+  return { content: [{ type: "text", text: `${seen} ${input.size}` }] }
+}"""
+    project.write("mcp-tools/t.ts", "\ufeff" + code.replace("\n", "\r\n"))
+    project("generate")
+    entry = yaml.safe_load(project.files()["mcp-tools.yaml"])["spec"]["customTools"]["sized"]
+    assert entry["description"] == "Takes s or l"
+    assert float(entry["inputSchema"]["properties"]["id"]["maximum"] + 0) == 2**63
+    assert toolgate.start("serve", "-f", project.folder).client().call("sized").text == "loaded l"
+
+
 def test_tsc_takes_right_code_and_refuses_wrong_code(project):
     mistakes = {
         "unknown_input": ("input.page_id", "input.page"),
@@ -234,8 +284,11 @@ def test_only_its_own_output_is_replaced_even_if_that_is_broken(project):
 @pytest.mark.parametrize(
     ("code", "line", "cause"),
     [
-        (simple(config="description: describe(),"), 4, "without running"),
-        (simple(config="description: text,", before="let text = 'a'"), 4, "text is not a `const`"),
+        (simple(config="description: describe(),"), 4, "describe is not defined"),
+        (simple(config="title: process.env.TITLE,"), 4, "process is not defined"),
+        (simple(config="access: (caller) => caller.isAdmin,"), 4, "access: it is not JSON"),
+        (simple(config="inputSchema: {pattern: /a/},"), 4, "`pattern` is not JSON"),
+        (simple(config="_meta: {a: new Set([1])},"), 4, "`a` is not JSON"),
         (simple(config="descripton: 'a',"), 4, "unknown field `descripton`"),
         (simple(config="handler: 'a',"), 4, ".handler("),
         (simple(config="tools: [{tool: 'get_ordres'}],"), 4, 'did you mean "get_orders"'),
@@ -244,15 +297,12 @@ def test_only_its_own_output_is_replaced_even_if_that_is_broken(project):
         (simple().replace("access: true, ", ""), 2, "needs access"),
         (simple(name="a b"), 2, "name"),
         (simple(before="import { help } from './help';"), 1, "cannot import code"),
-        (
-            simple(config="...gate,", before="const gate = {access: true};\ngate.access = false;"),
-            2,
-            "could change gate",
-        ),
-        (simple(config="title: a,", before="const a = [b], b = [a];"), 1, "nested"),
+        (simple(config="_meta: m,", before="const m = {};") + "m.a = 1;", 4, "after mcpTool"),
+        (simple(config="title: a,", before="const a = [b], b = [a];"), 1, "not initialized"),
+        (simple().replace("'t'", "1"), 2, "must be a string"),
         ("\nexport default 1;", 2, "mcpTool(name, config)"),
         ("\nconst forgotten = 1;", 2, "export default"),
-        (simple(config=f"title: {'[' * 20000}{']' * 20000},"), 4, "nested"),
+        (simple(config=f"title: {'[' * 20000}{']' * 20000},"), 4, "nest"),
     ],
     ids=lambda value: str(value)[-20:],
 )
@@ -287,6 +337,18 @@ def test_the_service_is_chosen_once_and_needs_no_secrets(project):
     project("generate", "--check")
     resource = yaml.safe_load(project.files()["mcp-tools.yaml"])
     assert resource["metadata"] == {"name": "other-mcp-tools", "namespace": "shop"}
+
+    before = project.files()
+    assert "belong to shop/other" in project.error("add", "mcp-tool", "b", "--service", "api")
+    assert project.files() == before
+
+
+def test_tools_that_no_plan_selects_get_a_warning(project):
+    plan = project.files()["plan.yaml"].decode()
+    project.write("plan.yaml", plan + "  artifacts: [theirs]\n")
+    theirs = manifests.custom_tools({"x": manifests.handler("return 1")}, name="theirs")
+    project.write("theirs.yaml", manifests.dump([theirs]))
+    assert "name api-mcp-tools" in project.run("add", "mcp-tool", "a").stderr
 
 
 def test_without_a_service_it_says_what_to_do(tmp_path):

@@ -61,6 +61,12 @@ def test_tools_lists_what_a_client_sees(shell, base):
     assert yaml.safe_load(shell("tools", f"{base}/code", "-o", "yaml")) == listed
 
 
+def test_a_name_is_not_repeated_as_its_description(shell, toolgate):
+    schema = shell.write("pets.graphql", "type Query { pets: Int }")
+    url = toolgate.start("serve", schema, "--backendEndpoint", "http://a").url
+    assert shell("tools", url) == "pets\n"
+
+
 def test_search_and_types_work_in_every_mode(ours):
     assert ours("search", "cancel", "an", "order").startswith("delete_orders_id")
     assert len(ours.json("search", "order", "--limit", "2")["tools"]) == 2
@@ -90,6 +96,16 @@ def test_call_works_in_every_mode(ours, module_backend):
     ]
     assert "get_orders" in ours.error("call", "get_ordres")
     assert "NAME=VALUE" in ours.error("call", "get_orders", "limit", code=2)
+    assert "twice" in ours.error("call", "get_orders", "status=open", "status=paid", code=2)
+
+
+def test_the_url_may_follow_the_other_arguments(shell, base):
+    assert shell("search", "cancel", f"{base}/code").startswith("delete_orders_id")
+    assert json.loads(shell("call", "get_orders_id", "id=a", f"{base}/tools")) == ORDER
+
+
+def test_a_call_too_large_for_a_script_names_the_limit(shell, base):
+    assert "maxCodeSize" in shell.error("call", f"{base}/code", "get_orders_id", "id=" + "a" * 5000)
 
 
 def test_exec_works_in_every_mode(ours):
@@ -99,6 +115,7 @@ def test_exec_works_in_every_mode(ours):
     assert "hi" in done.stderr
     ours.write("ok.js", "return api.get_orders_id({id: 'gone'}).ok")
     assert ours("exec", "-f", "ok.js") == "false\n"
+    assert ours("exec", "ok.js") == ours("exec", "@ok.js") == "false\n"
     assert "boom" in ours.error("exec", "throw new Error('boom')")
 
 

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::Context;
 
-use super::generate::{self, FOLDER};
+use super::generate::{self, FOLDER, Purpose};
 use crate::text_file;
 
 pub const EXAMPLES: &str = "Examples:
@@ -63,7 +63,7 @@ pub async fn run(Command::McpTool(args): Command) -> anyhow::Result<()> {
     let is_first = !Path::new(FOLDER).exists();
     fs::create_dir_all(FOLDER).with_context(|| format!("cannot create {FOLDER}"))?;
     text_file::create(&path, &TEMPLATE.replace("NAME", &args.name))?;
-    let generated = generate::generate(&args.options, false).await;
+    let generated = generate::generate(&args.options, Purpose::Add).await;
     if generated.is_err() {
         fs::remove_file(&path)?;
         if is_first {

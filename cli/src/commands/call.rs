@@ -1,15 +1,21 @@
 //! `toolgate call`.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use serde_json::{Map, Value, json};
 
 use super::endpoint;
-use crate::{exit::Exit, mcp::Client, output, text_file};
+use crate::{
+    exit::Exit,
+    mcp::{self, Client},
+    output, text_file,
+};
 
 const EXAMPLES: &str = "Examples:
   toolgate call get_orders_id id=42
   toolgate call post_orders customer=ada 'lines:=[{\"sku\": \"tea\"}]'
   toolgate call https://mcp.example.com/mcp/shop/orders post_orders @order.json -o json";
+
+const INVALID_PARAMS: i64 = -32602;
 
 /// In Code Mode only scripts call tools. This one gives what a direct call would.
 const SCRIPT: &str = "const r = rs.callTool(call.name, call.arguments);
@@ -58,7 +64,16 @@ async fn call(client: &Client, name: &str, arguments: Arguments) -> anyhow::Resu
     // As a string, the arguments reach the tool with all their digits.
     let call = json!({"name": name, "arguments": arguments.to_string()});
     let code = format!("const call = {call};\n{SCRIPT}");
-    let result = client.call("execute_code", json!({"code": code})).await?;
+    let result = match client.call("execute_code", json!({"code": code})).await {
+        Err(mcp::Error::Rpc {
+            code: INVALID_PARAMS,
+            message,
+        }) => bail!(
+            "this endpoint takes calls only as scripts, whose size (the plan's maxCodeSize) \
+             includes the arguments: {message}"
+        ),
+        result => result?,
+    };
     if result["isError"] == true {
         return Ok(result);
     }
@@ -98,6 +113,10 @@ impl Arguments {
                 self.values.insert(name.into(), value);
             }
             None => {
+                ensure!(
+                    !self.untyped.iter().any(|given| given == name),
+                    "{name} is given twice; a list is written {name}:='[\"a\", \"b\"]'"
+                );
                 self.values.insert(name.into(), text.into());
                 self.untyped.push(name.into());
             }

@@ -11,13 +11,17 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::{Value, json};
-use toolgate_catalog::{Artifacts, Endpoint, Resolver, requested_organization};
-use toolgate_crds::{API_VERSION, ToolExposureMode};
+use toolgate_catalog::{Artifacts, Endpoint, Namespace, Resolver, requested_organization};
+use toolgate_crds::{ConfigurationPlan, ToolExposureMode};
 
-use super::project::Project;
-use crate::{exit::Exit, files::Manifests, output, text_file};
+use super::project::{Project, holds_manifests, is_manifest};
+use crate::{
+    exit::Exit,
+    files::{self, Fault, Manifests, Resource},
+    output, text_file,
+};
 use report::{Comparison, Report, State};
 
 const EXAMPLES: &str = "Examples:
@@ -123,6 +127,7 @@ async fn offers(place: &str) -> anyhow::Result<Offers> {
             settings["toolExposureMode"] = json!(plan.spec.tool_exposure_mode);
             settings["organization"] = requested_organization(exposition).into();
             settings["gatewayGroup"] = json!(exposition.spec.gateway_group);
+            settings["backendSecret"] = credential(namespace, plan).unwrap_or_default();
             let offer = Offer {
                 endpoint: settled.outcome.map_err(|problem| project.error(problem))?,
                 artifacts: settled.bundle.artifacts,
@@ -139,36 +144,62 @@ async fn offers(place: &str) -> anyhow::Result<Offers> {
     Ok(offers)
 }
 
+/// Whose credential the plan's calls carry. It holds nothing secret.
+fn credential(namespace: &Namespace, plan: &ConfigurationPlan) -> Option<Value> {
+    let name = plan.spec.backend_secret_ref.as_ref()?;
+    let mut entries = (namespace.secret_sources.values()).flat_map(|it| &it.spec.secrets);
+    let entry = entries.find(|entry| entry.name == *name)?;
+    Some(json!({
+        "useElicitation": entry.use_elicitation,
+        "authMethod": entry.auth_method,
+        "valuesFrom": entry.values_from,
+        "scopes": entry.oauth2_client_configuration.as_ref().map(|client| &client.scopes),
+    }))
+}
+
 /// With whether they only stand for a description.
 fn manifests(place: &str) -> anyhow::Result<(Manifests, bool)> {
     let path = Path::new(place);
-    if path.is_dir() {
+    if holds_manifests(path) {
         return Ok((Manifests::read(&[path.into()])?, false));
     }
     let backend = Some("http://backend.invalid");
     let mut bare = Manifests::generate(place, &[], backend, ToolExposureMode::Tools)?;
-    if place.contains("://") {
+    if place.contains("://") || path.is_file() {
         return Ok((bare, true));
-    }
-    let is_manifest = |text: &str| text.contains(API_VERSION) && text.contains("apiVersion");
-    if path.is_file() {
-        // A descriptor set is not text.
-        return Ok(
-            match text_file::read(path).is_ok_and(|text| is_manifest(&text)) {
-                true => (Manifests::read(&[path.into()])?, false),
-                false => (bare, true),
-            },
-        );
     }
     // A pipe can be read only once.
     let text = text_file::or_input(place)?;
-    ensure!(
-        !is_manifest(&text),
-        "manifests cannot come from a pipe; check the revision out with `git worktree add`"
-    );
+    ensure!(!text.trim().is_empty(), "{place} is empty");
+    if is_manifest(&text) {
+        return Ok((piped(path, &text)?, false));
+    }
     let namespaces = bare.resources.namespaces.values_mut();
     let service = namespaces.flat_map(|all| all.services.values_mut()).next();
     let spec = &mut service.context("a description has a Service")?.spec;
     (spec.url, spec.inline) = (None, Some(text));
     Ok((bare, true))
+}
+
+/// Manifests that come from no folder, such as the output of `helm template`.
+fn piped(pipe: &Path, text: &str) -> anyhow::Result<Manifests> {
+    let objects = files::parse(pipe, text).map_err(|faults| anyhow!(Fault::list(&faults)))?;
+    let (mut manifests, mut seen) = (Manifests::default(), BTreeSet::new());
+    for object in objects {
+        let fault = |cause: &str| Fault::at(pipe, object.outline.line, cause);
+        ensure!(
+            seen.insert(object.resource.key()),
+            fault("a resource of this kind and name is already defined")
+        );
+        // Both sides would read the same file, and its changes would go unseen.
+        ensure!(
+            !matches!(&object.resource, Resource::Service(service)
+                if service.spec.url.as_ref().is_some_and(|url| !url.contains("://"))),
+            fault(
+                "this Service's url is a path, so it cannot come from a pipe; check the revision out with `git worktree add`"
+            )
+        );
+        object.resource.add_to(&mut manifests.resources);
+    }
+    Ok(manifests)
 }

@@ -20,7 +20,7 @@ const CLOSING_TIME: Duration = Duration::from_secs(2);
 #[group(id = "endpoint")]
 #[command(next_help_heading = "Endpoint")]
 pub struct Args {
-    /// The MCP endpoint, unless the first argument is its URL
+    /// The MCP endpoint, unless an argument is its URL
     #[arg(
         long,
         env = "TOOLGATE_URL",
@@ -61,10 +61,10 @@ pub struct Endpoint {
 }
 
 impl Args {
-    /// Takes the first of `words`, if it is a URL.
+    /// Takes the first of `words` that is a URL.
     pub fn resolve(self, words: &mut Vec<String>) -> anyhow::Result<Endpoint> {
         let is_url = |word: &String| ["http://", "https://"].iter().any(|s| word.starts_with(s));
-        let given = words.first().is_some_and(is_url).then(|| words.remove(0));
+        let given = words.iter().position(is_url).map(|at| words.remove(at));
         let url = Url::parse(given.as_ref().unwrap_or(&self.url))
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))

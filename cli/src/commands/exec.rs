@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, IsTerminal},
+    path::Path,
     time::Duration,
 };
 
@@ -30,7 +31,7 @@ const INTERNAL_ERROR: i32 = -32603;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "toolgate exec [OPTIONS] [URL] [CODE]")]
 pub struct Args {
-    /// JavaScript or TypeScript that calls `api` and returns a result [default: standard input]
+    /// JavaScript or TypeScript that calls `api` and returns a result, or its file [default: standard input]
     #[arg(value_name = "CODE")]
     words: Vec<String>,
     /// A file that holds the code
@@ -47,7 +48,9 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let code = match (&args.words[..], &args.file) {
         ([], Some(file)) => text_file::or_input(file)?,
         ([], None) if !io::stdin().is_terminal() => text_file::or_input("-")?,
+        ([file], None) if file.starts_with('@') => text_file::or_input(&file[1..])?,
         ([code], None) if code == "-" => text_file::or_input(code)?,
+        ([file], None) if is_script_file(file) => text_file::read(file.as_ref())?,
         ([code], None) => code.clone(),
         _ => bail!(
             Exit::Usage
@@ -65,6 +68,11 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
         (result["content"].as_array_mut().into_iter()).for_each(|items| items.truncate(1));
     }
     endpoint::print_result(args.output, &result)
+}
+
+fn is_script_file(word: &str) -> bool {
+    let endings = [".js", ".mjs", ".ts", ".mts"];
+    endings.iter().any(|ending| word.ends_with(ending)) && Path::new(word).is_file()
 }
 
 /// For an endpoint without Code Mode. Gives what `execute_code` would.

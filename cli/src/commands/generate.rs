@@ -1,8 +1,9 @@
 //! `toolgate generate`: from `mcp-tools/*.ts` to one CustomTools resource, and declarations.
 
-mod constants;
 mod declarations;
+mod definition;
 mod host;
+mod module;
 mod tool_file;
 
 use std::{
@@ -15,6 +16,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use crate::{output, text_file};
+use definition::Runner;
 use host::Host;
 use tool_file::ToolFile;
 
@@ -74,8 +76,20 @@ pub struct Outcome {
     changed: Vec<&'static str>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Write,
+    Check,
+    /// To write, after one tool has been added.
+    Add,
+}
+
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let outcome = generate(&args.options, args.check).await?;
+    let purpose = match args.check {
+        true => Purpose::Check,
+        false => Purpose::Write,
+    };
+    let outcome = generate(&args.options, purpose).await?;
     let is_stale = args.check && !outcome.changed.is_empty();
     let text = || {
         if is_stale {
@@ -90,14 +104,22 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn generate(options: &Options, only_check: bool) -> anyhow::Result<Outcome> {
-    let tools = read_tools()?;
+pub async fn generate(options: &Options, purpose: Purpose) -> anyhow::Result<Outcome> {
+    let only_check = purpose == Purpose::Check;
+    let tools = read_tools().await?;
     let progress = output::progress("Reading the description");
     let host = Host::find(
         &options.files,
         options.service.as_deref(),
         RESOURCE.as_ref(),
     )?;
+    if let Some(former) = (host.former.as_ref()).filter(|_| purpose == Purpose::Add) {
+        ensure!(
+            tools.len() == 1,
+            "the tools in {FOLDER} belong to {former}, and a folder serves one Service; run this in \
+             another folder with -f, or move them all with `toolgate generate --service`"
+        );
+    }
     let (resource, catalog) = host.attach(&tools).await?;
     let declarations = declarations::write(&catalog, &tools);
     drop(progress);
@@ -148,7 +170,7 @@ impl Outcome {
 }
 
 /// In the order of their names. The faults of all files are told together.
-fn read_tools() -> anyhow::Result<Vec<ToolFile>> {
+async fn read_tools() -> anyhow::Result<Vec<ToolFile>> {
     ensure!(
         Path::new(FOLDER).is_dir(),
         "there is no folder {FOLDER} here; `toolgate add mcp-tool NAME` starts one"
@@ -159,11 +181,12 @@ fn read_tools() -> anyhow::Result<Vec<ToolFile>> {
         !name.starts_with('.') && name != "node_modules" && !name.ends_with(".d.ts")
     });
     let (mut tools, mut faults) = (Vec::new(), Vec::new());
+    let runner = Runner::new();
     for entry in entries {
         let path = entry?.into_path();
         let extension = path.extension().unwrap_or_default();
         if ["ts", "mts", "js", "mjs"].iter().any(|it| extension == *it) && path.is_file() {
-            match ToolFile::read(&path) {
+            match ToolFile::read(&path, &runner).await {
                 Ok(tool) => tools.extend(tool),
                 Err(fault) => faults.push(format!("{fault:#}")),
             }

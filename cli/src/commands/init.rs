@@ -78,11 +78,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         taken.join(", ")
     );
     let mut described = Described::read(&args.description, &args.proto_path).await?;
+    let name = args.name.clone().unwrap_or_else(|| described.name());
     if args.inline {
         described.embed()?;
     }
-    let name = args.name.clone().unwrap_or_else(|| described.name());
     let resources = args.resources(&name, &described)?;
+    described.remark_on(args.backend.as_deref());
     if args.dry_run {
         return args.output.print_resources(&resources);
     }

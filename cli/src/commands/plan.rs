@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 use toolgate_crds::{
@@ -201,6 +201,7 @@ impl Args {
         if !place.contains("://") || self.backend_endpoint.is_none() {
             let mut described = Described::read(place, &[]).await.context("--from")?;
             described.embed()?;
+            described.remark_on(self.backend_endpoint.as_deref());
             if self.backend_endpoint.is_none() {
                 plan.backend_endpoint = described.backend("--backend-endpoint")?;
             }
@@ -260,11 +261,16 @@ impl Args {
     }
 }
 
-fn list(text: &str) -> serde_json::Result<List> {
-    match text.trim_start().starts_with('[') {
-        true => serde_json::from_str(text).map(List),
-        false => Ok(List(vec![text.to_owned()])),
+fn list(text: &str) -> anyhow::Result<List> {
+    if text.trim_start().starts_with('[') {
+        return Ok(List(serde_json::from_str(text)?));
     }
+    // Taken as one item, `DELETE /a,DELETE /b` would exclude neither.
+    ensure!(
+        !text.contains(','),
+        "repeat the flag for each item, or give a JSON array"
+    );
+    Ok(List(vec![text.to_owned()]))
 }
 
 /// reShapr's command line writes a rename as `From:To`.

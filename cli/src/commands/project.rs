@@ -1,14 +1,17 @@
 //! Manifests as Git holds them: compiled into tools, without the credentials that serving needs.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use anyhow::bail;
 use toolgate_catalog::{
     Api, Bundle, Descriptions, Endpoint, Namespace, Problem, Reach, Resolver, Settled,
 };
-use toolgate_crds::{ArtifactSpec, ConfigurationPlan};
+use toolgate_crds::{API_VERSION, ArtifactSpec, ConfigurationPlan};
 
-use crate::files::{Configuration, Manifests};
+use crate::{
+    files::{Configuration, Manifests},
+    text_file,
+};
 
 pub struct Project {
     pub manifests: Manifests,
@@ -83,6 +86,20 @@ impl Project {
     pub fn error(&self, problem: Problem) -> anyhow::Error {
         located(&self.manifests, problem)
     }
+}
+
+/// Tells manifests from a description, where a command takes either.
+pub fn holds_manifests(path: &Path) -> bool {
+    // A descriptor set is not text.
+    path.is_dir() || path.is_file() && text_file::read(path).is_ok_and(|text| is_manifest(&text))
+}
+
+/// A description of a Kubernetes API names our group too, but not as its own `apiVersion`.
+pub fn is_manifest(text: &str) -> bool {
+    text.match_indices(API_VERSION).any(|(at, _)| {
+        let before = text[..at].trim_end_matches([' ', '"', '\'', ':']);
+        before.ends_with("apiVersion")
+    })
 }
 
 fn located(manifests: &Manifests, problem: Problem) -> anyhow::Error {

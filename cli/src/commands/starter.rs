@@ -1,6 +1,6 @@
 //! The resources that `init`, `plan create` and `expose` start users off with.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Serialize;
@@ -16,6 +16,8 @@ use crate::{exit::Exit, output, text_file};
 const MAX_INLINE_BYTES: usize = 900 << 10;
 /// Clients put a server's name before those of its tools, and limit the length of the whole.
 const MAX_NAME_BYTES: usize = 20;
+/// These say nothing of an API.
+const STOCK_STEMS: [&str; 3] = ["openapi", "swagger", "schema"];
 
 /// A description that has been read and compiled.
 pub struct Described {
@@ -90,18 +92,41 @@ impl Described {
         Ok((self.api.server.clone()).ok_or(Exit::Usage.because(message))?)
     }
 
-    /// A resource's name, from the API's title.
+    pub fn remark_on(&self, backend: Option<&str>) {
+        if let Some(warning) = lacking_base_path(&self.api, backend) {
+            output::remark(format_args!("warning: {warning}"));
+        }
+    }
+
+    /// A resource's name, from the API's title or else its file's name.
     pub fn name(&self) -> String {
-        let title = self.api.title.to_lowercase().replace("'s ", " ");
-        let words = title.split(|c: char| !c.is_ascii_alphanumeric());
-        let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
-        let starts = [words.len(), 2, 1]
-            .into_iter()
-            .filter_map(|count| words.get(..count));
-        let mut names = starts.map(|words| words.join("-"));
-        let name = names.find(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
+        let stem = (self.service.url.as_deref())
+            .filter(|_| self.is_file())
+            .and_then(|path| Path::new(path).file_stem()?.to_str())
+            .filter(|stem| !STOCK_STEMS.contains(stem));
+        let name = short_name(&self.api.title).or_else(|| short_name(stem?));
         name.unwrap_or_else(|| "api".into())
     }
+}
+
+fn short_name(title: &str) -> Option<String> {
+    let title = title.to_lowercase().replace("'s ", " ");
+    let words = title.split(|c: char| !c.is_ascii_alphanumeric());
+    let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+    let starts = [words.len(), 2, 1]
+        .into_iter()
+        .filter_map(|count| words.get(..count));
+    let mut names = starts.map(|words| words.join("-"));
+    names.find(|name| (1..=MAX_NAME_BYTES).contains(&name.len()))
+}
+
+/// A backend replaces the whole of the description's server, which people do not expect.
+pub fn lacking_base_path(api: &Api, backend: Option<&str>) -> Option<String> {
+    let (url, path) = (Url::parse(backend?).ok()?, &api.base_path);
+    (url.path() == "/" && !path.is_empty()).then(|| {
+        let origin = url.origin().ascii_serialization();
+        format!("the description's paths are below {path}, and the backend has no path; if calls get 404, use {origin}{path}")
+    })
 }
 
 pub fn check_plan(plan: &ConfigurationPlanSpec) -> anyhow::Result<()> {

@@ -46,6 +46,7 @@ pub fn table(tools: &[Value]) -> String {
     let row = |tool: &Value| {
         let about = tool["description"].as_str().or(tool["title"].as_str());
         let line = about.and_then(|about| about.trim().lines().next());
+        let line = line.filter(|line| tool["name"] != *line);
         let line = line.unwrap_or_default();
         let summary = match line.char_indices().nth(SUMMARY_CHARS) {
             Some((end, _)) => format!("{}…", &line[..end]),

@@ -81,7 +81,15 @@ fn of_grpc(call: &Call) -> Layout {
                     open.push(inner);
                     "message".into()
                 }
-                Kind::Enum(_) => "enum".into(),
+                Kind::Enum(kind) => {
+                    if seen.insert(kind.full_name().to_owned()) {
+                        layout.extend(kind.values().map(|value| {
+                            let how = format!("number {}", value.number());
+                            (format!("value {}", value.full_name()), how)
+                        }));
+                    }
+                    "enum".into()
+                }
                 scalar => format!("{scalar:?}"),
             };
             let how = format!("{kind} number {}", field.number());

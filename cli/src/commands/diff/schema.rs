@@ -10,23 +10,9 @@ use toolgate_catalog::{Catalog, Definitions, Schema};
 
 use super::{
     report::{Impact, code, shown},
-    view::{Likeness, Node, View},
+    view::{Likeness, Node, View, is_tighter},
 };
 
-const LOWER_BOUNDS: [&str; 5] = [
-    "minimum",
-    "exclusiveMinimum",
-    "minLength",
-    "minItems",
-    "minProperties",
-];
-const UPPER_BOUNDS: [&str; 5] = [
-    "maximum",
-    "exclusiveMaximum",
-    "maxLength",
-    "maxItems",
-    "maxProperties",
-];
 /// These ask nothing of a value.
 const REMARKS: [&str; 8] = [
     "title",
@@ -90,7 +76,7 @@ impl<'a> Schemas<'a> {
             [Some(old), Some(new)] => (old, new),
             [None, None] => return,
             [None, _] => return note(Impact::Other, "its answer is now described".into()),
-            [_, None] => return note(Impact::Other, "its answer is no longer described".into()),
+            [_, None] => return note(Impact::Breaking, "its answer is no longer described".into()),
         };
         if old.text() == new.text() && !references(old).any(|name| self.touched.contains(name)) {
             return;
@@ -178,9 +164,7 @@ impl<'a> Walk<'a> {
             }
         }
         self.values(path, &old, &new);
-        if is_input {
-            self.keywords(path, &old, &new);
-        }
+        self.keywords(path, &old, &new);
         self.properties(path, &old, &new);
         self.visit(|| format!("{path}[]"), &old.items, &new.items);
         self.visit(|| join(path, "*"), &old.others, &new.others);
@@ -258,6 +242,7 @@ impl<'a> Walk<'a> {
             let is_same = was == is || bounds.is_some_and(|(was, is)| was == is);
             let is_breaking = match (keyword, bounds) {
                 _ if is_same || REMARKS.contains(&keyword) || keyword.starts_with("x-") => continue,
+                _ if self.direction == Direction::Output && keyword != "format" => continue,
                 ("description", _) => {
                     self.tell(false, path, "has another description");
                     continue;
@@ -265,8 +250,7 @@ impl<'a> Walk<'a> {
                 ("default" | "deprecated" | "format" | "discriminator", _) => false,
                 ("additionalProperties", _) => *is == false,
                 ("uniqueItems", _) => *is == true,
-                (_, Some((was, is))) if LOWER_BOUNDS.contains(&keyword) => is > was,
-                (_, Some((was, is))) if UPPER_BOUNDS.contains(&keyword) => is < was,
+                (_, Some((was, is))) => is_tighter(keyword, was, is).unwrap_or(true),
                 _ => !is.is_null(),
             };
             let what = format!("changes {}: {} → {}", code(keyword), shown(was), shown(is));

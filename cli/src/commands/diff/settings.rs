@@ -86,12 +86,14 @@ fn impact(path: &str, old: &Value, new: &Value) -> Impact {
         ("toolExposureMode", _) => return Impact::breaking_if(new != "HYBRID"),
         ("structuredOutput", _) => return Impact::breaking_if(new.is_null()),
         ("organization", _) => true,
+        ("backendSecret", "useElicitation") => new == true,
         ("oauth2Configuration", "authorizationServers" | "staticAudiences") => !old.is_null(),
         ("apiKey" | "apiKeySecretRef" | "toolPolicies", _)
         | ("oauth2Configuration", "" | "scopes")
         | ("workload", "") => !new.is_null(),
         ("oauth2Configuration" | "workload" | "headerPolicy" | "gatewayGroup", _)
-        | ("allowAnonymous" | "readOnly" | "backendSecretRef" | "audit", _) => false,
+        | ("allowAnonymous" | "readOnly" | "backendSecretRef" | "audit", _)
+        | ("backendSecret" | "backendEndpoint", _) => false,
         _ => return Impact::Other,
     };
     if shuts_out {

@@ -1,6 +1,6 @@
 //! Which tools come and go, and how those that stay change.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, slice};
 
 use serde_json::{Value, json};
 use toolgate_catalog::{Catalog, Hints, Tool};
@@ -19,6 +19,11 @@ pub fn compare(old: Option<&Offer>, new: Option<&Offer>, found: &mut Comparison)
     let Some(((old, new), (before, after))) = old.zip(new).zip(before.zip(after)) else {
         return;
     };
+    let [was, is] = [before, after].map(|catalog| code(&format!("{}/", catalog.api().base_path)));
+    if was != is {
+        let detail = format!("the description's paths are below {is} in place of {was}");
+        found.note(Impact::Other, None, detail);
+    }
     let schemas = Schemas::new(before, after);
     for was in before.tools() {
         let Some(is) = after.find(&was.name) else {
@@ -36,6 +41,16 @@ pub fn compare(old: Option<&Offer>, new: Option<&Offer>, found: &mut Comparison)
         }
         let inputs = [old_operation, new_operation].map(|it| Some(&it.input));
         schemas.compare(Direction::Input, inputs, &mut note);
+        let layout = new_operation.layout();
+        for (subject, was) in old_operation.layout() {
+            if let Some(is) = layout.get(&subject).filter(|is| **is != was) {
+                let [subject, was, is] = [&subject, &was, is].map(|text| code(text));
+                note(
+                    Impact::Other,
+                    format!("{subject} is sent as {is} in place of {was}"),
+                );
+            }
+        }
         let outputs = [before.output(was), after.output(is)];
         schemas.compare(Direction::Output, outputs, &mut note);
         if effect(was.hints) != effect(is.hints) {
@@ -70,7 +85,12 @@ fn only_in(side: Option<&Offer>, other: Option<&Catalog>, when: &str) -> Vec<Cha
             (Some(entry), _) => {
                 let [access, scopes] =
                     [json!(entry.access), json!(entry.scopes)].map(|it| shown(&it));
-                format!("a custom tool, with access {access} and scopes {scopes}")
+                let called = entry.tools.iter().map(|declared| &declared.tool);
+                let called = Vec::from_iter(called.chain(&entry.tool).map(|name| code(name)));
+                let calls =
+                    (!called.is_empty()).then(|| format!(", that calls {}", called.join(", ")));
+                let calls = calls.unwrap_or_default();
+                format!("a custom tool, with access {access} and scopes {scopes}{calls}")
             }
             (_, Some(name)) => format!("{}, {when} {}", code(operation), code(name)),
             _ => code(operation),
@@ -119,7 +139,8 @@ fn custom_fields(
     {
         let shuts_out = match (field, &new[field]) {
             (_, Value::Null | Value::Bool(_)) => false,
-            (field, _) => ["access", "scopes"].contains(&field),
+            ("scopes", scopes) => listed(scopes).any(|it| listed(&old[field]).all(|was| was != it)),
+            (field, _) => field == "access",
         };
         let impact = if shuts_out {
             Impact::Breaking
@@ -129,10 +150,18 @@ fn custom_fields(
         let (old, new) = (shown(&old[field]), shown(&new[field]));
         note(impact, format!("`{field}`: {old} → {new}"));
     }
-    for field in ["handler", "script", "arguments", "_meta"]
-        .into_iter()
-        .filter(changed)
-    {
+    // They fix what a caller cannot choose, and may hold a key.
+    if changed(&"arguments") {
+        note(Impact::Access, "its `arguments` are changed".into());
+    }
+    for field in ["handler", "script", "_meta"].into_iter().filter(changed) {
         note(Impact::Other, format!("its `{field}` is changed"));
     }
+}
+
+/// The items of a list, or a value that stands for a list of one.
+fn listed(value: &Value) -> impl Iterator<Item = &Value> {
+    (value.as_array())
+        .map_or(slice::from_ref(value), Vec::as_slice)
+        .iter()
 }

@@ -1,9 +1,27 @@
 //! One place in a schema, with its references followed and the parts of its `allOf` joined.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    slice,
+};
 
 use serde_json::Value;
 use toolgate_catalog::Definitions;
+
+const LOWER_BOUNDS: [&str; 5] = [
+    "minimum",
+    "exclusiveMinimum",
+    "minLength",
+    "minItems",
+    "minProperties",
+];
+const UPPER_BOUNDS: [&str; 5] = [
+    "maximum",
+    "exclusiveMaximum",
+    "maxLength",
+    "maxItems",
+    "maxProperties",
+];
 
 /// The schemas that all apply to one value.
 pub type Node<'a> = Vec<&'a Value>;
@@ -67,8 +85,8 @@ impl<'a> View<'a> {
                     let allowed = named.filter(|kind| allows(known.as_ref(), kind));
                     self.types = Some(allowed.collect());
                 }
-                ("enum", Value::Array(values)) => self.values = Some(values.iter().collect()),
-                ("const", _) => self.values = Some(vec![value]),
+                ("enum", Value::Array(values)) => self.limit_to(values),
+                ("const", _) => self.limit_to(slice::from_ref(value)),
                 ("required", _) => self
                     .required
                     .extend(items_of(value).filter_map(Value::as_str)),
@@ -79,9 +97,22 @@ impl<'a> View<'a> {
                         self.properties.entry(name).or_default().push(property);
                     }
                 }
-                (keyword, _) => _ = self.keywords.entry(keyword).or_insert(value),
+                (keyword, _) => {
+                    let known = self.keywords.entry(keyword).or_insert(value);
+                    if let Some((known_bound, bound)) = known.as_f64().zip(value.as_f64())
+                        && is_tighter(keyword, known_bound, bound) == Some(true)
+                    {
+                        *known = value;
+                    }
+                }
             }
         }
+    }
+
+    fn limit_to(&mut self, values: &'a [Value]) {
+        let known = self.values.take().map(HashSet::<_>::from_iter);
+        let is_allowed = |value: &&Value| known.as_ref().is_none_or(|all| all.contains(value));
+        self.values = Some(values.iter().filter(is_allowed).collect());
     }
 
     /// Whether it takes every type that `other` does.
@@ -114,6 +145,12 @@ impl<'a> View<'a> {
         let title = self.keywords.get("title").and_then(|title| title.as_str());
         (self.name.or(title)).map_or_else(|| self.type_name(), String::from)
     }
+}
+
+/// `None` if the keyword is no bound.
+pub fn is_tighter(keyword: &str, was: f64, is: f64) -> Option<bool> {
+    let lower = LOWER_BOUNDS.contains(&keyword).then_some(is > was);
+    lower.or(UPPER_BOUNDS.contains(&keyword).then_some(is < was))
 }
 
 fn allows(types: Option<&BTreeSet<&str>>, kind: &str) -> bool {

@@ -7,7 +7,9 @@ use std::{
 
 use anyhow::{anyhow, bail};
 use serde_json::Value;
-use toolgate_catalog::{Attachment, Catalog, Problem, Resolver, service_name, service_version};
+use toolgate_catalog::{
+    Attachment, Catalog, Namespace, Problem, Resolver, service_name, service_version,
+};
 use toolgate_crds::{
     ArtifactKind, ArtifactSpec, ConfigurationPlan, ConfigurationPlanSpec, ObjectMeta, Service,
     ServiceRef,
@@ -18,7 +20,7 @@ use crate::{
     commands::{project::Project, starter},
     exit::Exit,
     files::Manifests,
-    text_file,
+    output, text_file,
 };
 
 const KIND: ArtifactKind = ArtifactKind::CustomTools;
@@ -31,6 +33,8 @@ pub struct Host {
     name: String,
     service: Service,
     has_namesakes: bool,
+    /// The Service of the last run, if that is another one and still there.
+    pub former: Option<String>,
 }
 
 impl Host {
@@ -39,6 +43,11 @@ impl Host {
         let mut manifests = Manifests::read_without(paths, Some(output))?;
         let (namespace, name, service) = choose(&manifests, wanted, output)?;
         let namespaces = &mut manifests.resources.namespaces;
+        let former = last_service(output).filter(|label| {
+            let (at, other) = label.split_once('/').unwrap_or_default();
+            let exists = |all: &Namespace| all.services.contains_key(other);
+            (at, other) != (&namespace, &name) && namespaces.get(at).is_some_and(exists)
+        });
         namespaces.retain(|other, _| *other == namespace);
         let mut namesakes = 0;
         for all in namespaces.values_mut() {
@@ -52,6 +61,7 @@ impl Host {
             name,
             service,
             has_namesakes: namesakes > 1,
+            former,
         })
     }
 
@@ -102,11 +112,17 @@ impl Host {
         // A plan decides what tools are called, and which other artifacts they meet.
         let namespace = &project.manifests.resources.namespaces[&self.namespace];
         let resolver = Resolver::new(namespace);
-        let plan = namespace.plans.values().find(|plan| {
+        let is_ours = |plan: &&ConfigurationPlan| resolver.service_of(plan, &descriptions).is_ok();
+        let plans = Vec::from_iter(namespace.plans.values().filter(is_ours));
+        let plan = plans.iter().copied().find(|plan| {
             let selected = &plan.spec.artifacts;
-            (selected.is_empty() || selected.contains(&name))
-                && resolver.service_of(plan, &descriptions).is_ok()
+            selected.is_empty() || selected.contains(&name)
         });
+        if plan.is_none() && !plans.is_empty() {
+            output::remark(format_args!(
+                "warning: no plan serves these tools until its `artifacts` name {name}"
+            ));
+        }
         let settled = project.compile(&resolver, plan.unwrap_or(&trial), &descriptions)?;
         let error = |problem: Problem| {
             let in_file = (problem.name == name).then(|| in_tool_file(&problem, tools));
