@@ -165,7 +165,7 @@ impl Server {
         let (settings, plan, service) = (&gateway.settings, &bundle.plan, &bundle.service);
         let endpoint = Endpoint::compile(bundle, api, settings.reach)?;
         let credential = expanded(&bundle.credential)?;
-        let guard = guard(gateway, bundle, &endpoint)?;
+        let mut guard = guard(gateway, bundle, &endpoint)?;
         if credential.use_elicitation && gateway.store.is_none() {
             return Err(BuildError::NoStore);
         }
@@ -174,7 +174,14 @@ impl Server {
             return Err(BuildError::NoPublicUrl);
         }
         let (limits, notes) = settings.limits_for(&plan.limits);
-        let (load, note) = Load::new(&plan.limits, settings);
+        let (mut load, note) = Load::new(&plan.limits, settings);
+        let served = gateway.routes.load().by_id(&bundle.id()).cloned();
+        if let Some(before) = served.as_ref().and_then(|served| served.server.as_ref()) {
+            load.take_over(&before.load);
+            if let (Guard::OAuth(oauth), Guard::OAuth(before)) = (&mut guard, &before.guard) {
+                oauth.take_over(before);
+            }
+        }
         let mut warnings: Vec<_> = notes
             .into_iter()
             .chain(note)

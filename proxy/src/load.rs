@@ -56,7 +56,7 @@ pub struct Load {
     max_calls: usize,
     max_calls_per_caller: Option<usize>,
     rate: Option<NonZero<u32>>,
-    callers: OnceLock<Cache<Who, Arc<CallerLoad>>>,
+    callers: Arc<OnceLock<Cache<Who, Arc<CallerLoad>>>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -83,13 +83,23 @@ impl Load {
             max_calls: asked.unwrap_or(DEFAULT_CALLS).min(ceiling),
             max_calls_per_caller: limits.max_concurrent_calls_per_caller.map(NonZero::get),
             rate: limits.max_requests_per_second,
-            callers: OnceLock::new(),
+            callers: Arc::default(),
         };
         let over = asked.filter(|asked| *asked > ceiling);
         (
             load,
             over.map(|asked| crate::settings::held_at("maxConcurrentCalls", asked, ceiling)),
         )
+    }
+
+    /// Goes on counting what is under way, so that no edit lets more in.
+    pub fn take_over(&mut self, before: &Self) {
+        self.calls = before.calls.clone();
+        self.scripts = before.scripts.clone();
+        self.streams = before.streams.clone();
+        if self.rate == before.rate {
+            self.callers = before.callers.clone();
+        }
     }
 
     pub fn admit_request(&self, context: &Context) -> Result<(), Failure> {

@@ -362,3 +362,24 @@ def test_requests_do_not_take_turns_at_an_issuer_that_hangs(protected, issuer):
         statuses = list(pool.map(lambda _: status(protected, issuer.bearer()), range(6)))
     assert statuses == [503] * 6
     assert [request.path for request in issuer.requests].count("/keys") == 1
+
+
+def test_a_caller_who_leaves_while_keys_are_read_fails_no_other(protected, issuer):
+    keys = web.get(f"{issuer.url}/keys").json()
+    issuer.on("/keys", Reply(keys, delay=0.5))
+    message, headers = protected.client(headers=issuer.bearer()).prepare("tools/list")
+    with ThreadPoolExecutor(1) as pool:
+        with OpenRequest(protected.url, headers, message):
+            eventually(lambda: [request.path for request in issuer.requests].count("/keys") == 2)
+            other = pool.submit(status, protected, issuer.bearer(sub="ben"))
+            time.sleep(0.1)
+        assert other.result() == 200
+
+
+def test_an_edit_while_the_issuer_is_down_keeps_its_keys(protected, backend, issuer):
+    client = protected.client(headers=issuer.bearer())
+    assert "execute_code" not in client.tools()
+    issuer.on("/keys", Reply(status=500))
+    plan = {"oauth2Configuration": issuer.protects(), "toolExposureMode": "CODE"}
+    manifests.write(protected.manifest, manifests.exposed(API, backend.url, **plan))
+    eventually(lambda: "execute_code" in client.tools())

@@ -99,6 +99,16 @@ def test_a_full_exposition_answers_at_once_and_leaves_others_alone(toolgate, bac
     eventually(lambda: not client.call("get_quick").is_error)
 
 
+def test_calls_under_way_still_count_after_an_edit(toolgate, backend, hold):
+    plan = {"limits": {"maxConcurrentCalls": 1}, **PATIENT}
+    server = toolgate.serve(API, backend.url, **plan)
+    hold(server.client())
+    edited = manifests.exposed(API, backend.url, excludedOperations=["GET /large"], **plan)
+    manifests.write(server.manifest, edited)
+    eventually(lambda: "get_large" not in server.client().tools())
+    assert code_of(server.client(), {"name": "get_quick"}) == "busy"
+
+
 def test_one_caller_cannot_take_a_whole_exposition(toolgate, backend, issuer, hold):
     plan = {"oauth2Configuration": issuer.protects(), "limits": {"maxConcurrentCalls": 2}}
     server = toolgate.serve(API, backend.url, **plan, **PATIENT)

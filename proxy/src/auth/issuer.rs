@@ -42,7 +42,7 @@ pub struct Issuer {
     /// Sent only to the origins that the plan itself names.
     proof: Option<Proof>,
     keys: ArcSwapOption<KeySet>,
-    reading: Mutex<DefaultDirectRateLimiter>,
+    reading: Arc<Mutex<DefaultDirectRateLimiter>>,
     /// The plan's own client, or else the one that the proxy registered.
     sign_in: OnceCell<OAuth2Client>,
 }
@@ -85,7 +85,7 @@ impl Issuer {
             client,
             proof: credential.fixed_proof()?,
             keys: ArcSwapOption::empty(),
-            reading: Mutex::new(RateLimiter::direct(READS)),
+            reading: Mutex::new(RateLimiter::direct(READS)).into(),
             sign_in: OnceCell::new_with(credential.oauth2_client.clone()),
         })
     }
@@ -98,7 +98,7 @@ impl Issuer {
     }
 
     /// Reads the keys again if they are old or none fits `header`. One read runs at a time.
-    pub async fn keys_for(&self, header: &Header) -> Option<Arc<KeySet>> {
+    pub async fn keys_for(self: &Arc<Self>, header: &Header) -> Option<Arc<KeySet>> {
         let usable = || {
             self.keys
                 .load_full()
@@ -109,7 +109,7 @@ impl Issuer {
         if let Some(keys) = settled() {
             return Some(keys);
         }
-        let reads = match (self.reading.try_lock(), fitting()) {
+        let reads = match (self.reading.clone().try_lock_owned(), fitting()) {
             (Ok(reads), _) => reads,
             (Err(_), Some(ageing)) => return Some(ageing),
             // It takes what the read under way gives, or requests would queue up to try in turn.
@@ -119,10 +119,16 @@ impl Issuer {
             }
         };
         if settled().is_none() && reads.check().is_ok() {
-            match within_timeout(self.read_keys()).await {
-                Ok(keys) => self.keys.store(Some(Arc::new(keys))),
-                Err(cause) => tracing::warn!(issuer = self.name, "cannot read the keys: {cause}"),
-            }
+            // Others wait for this read, so it must go on if its own caller leaves.
+            let issuer = self.clone();
+            let read = tokio::spawn(async move {
+                let _reads = reads;
+                match within_timeout(issuer.read_keys()).await {
+                    Ok(keys) => issuer.keys.store(Some(Arc::new(keys))),
+                    Err(why) => tracing::warn!(issuer = issuer.name, "cannot read the keys: {why}"),
+                }
+            });
+            read.await.ok();
         }
         usable()
     }

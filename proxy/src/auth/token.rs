@@ -28,7 +28,8 @@ pub struct ResourceServer {
     /// What clients are told to ask for. A tool that they lack the scopes for is hidden from them,
     /// so they would never learn to ask for more.
     pub useful_scopes: Vec<String>,
-    issuers: Vec<Issuer>,
+    issuers: Vec<Arc<Issuer>>,
+    credential: Credential,
     service_id: String,
     /// Tokens whose signature was good. It goes with the plan, as does all that it concluded.
     verified: Cache<String, Arc<Verified>>,
@@ -49,30 +50,36 @@ impl ResourceServer {
         service_id: &str,
         endpoint: &Endpoint,
     ) -> Result<Self, CredentialError> {
-        let scopes = configuration
-            .scopes
-            .iter()
-            .chain(endpoint.scopes());
+        let scopes = configuration.scopes.iter().chain(endpoint.scopes());
         let mut seen = HashSet::new();
         let issuer = |name: &String| Issuer::new(name, configuration, credential, client.clone());
         Ok(Self {
             issuers: configuration
                 .authorization_servers
                 .iter()
-                .map(issuer)
+                .map(|name| issuer(name).map(Arc::new))
                 .collect::<Result<_, _>>()?,
             useful_scopes: scopes
                 .filter(|scope| seen.insert(*scope))
                 .cloned()
                 .collect(),
             configuration: configuration.clone(),
+            credential: credential.clone(),
             service_id: service_id.to_owned(),
             verified: Cache::new(REMEMBERED_TOKENS),
         })
     }
 
+    /// Keeps the keys that are known, unless the way to the issuers has changed.
+    pub fn take_over(&mut self, before: &Self) {
+        if self.configuration == before.configuration && self.credential == before.credential {
+            self.issuers.clone_from(&before.issuers);
+        }
+    }
+
     pub fn issuer(&self, name: &str) -> Option<&Issuer> {
-        self.issuers.iter().find(|issuer| issuer.name == name)
+        let mut issuers = self.issuers.iter().map(Arc::as_ref);
+        issuers.find(|issuer| issuer.name == name)
     }
 
     /// RFC 9728.
