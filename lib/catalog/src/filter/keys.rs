@@ -94,6 +94,16 @@ impl Filters {
         })
     }
 
+    /// Whether one of these keys names an operation, under any plan's naming.
+    pub(crate) fn would_match(operations: &[Operation], keys: &[&String]) -> bool {
+        let others = operations.iter().flat_map(other_names);
+        let names = Names {
+            callable: HashMap::new(),
+            others: others.map(|name| (name, Vec::new())).collect(),
+        };
+        keys.iter().any(|key| names.find(key).is_some())
+    }
+
     /// Takes a position in the catalog.
     pub fn of(&self, position: usize) -> Option<&Arc<Filter>> {
         self.of_tools.get(position)?.as_ref()
