@@ -13,12 +13,15 @@ from support.usage import usage
 
 from .overload import LIMITS, overload
 from .run import EDITS_PER_SECOND, Soak
-from .stage import staged
+from .stage import CALLERS, staged
+
+# The pools of connections follow the busiest recent moment, so they vary by up to one a caller.
+SLACK = {"MB": 4, "descriptors": CALLERS}
 
 
-def is_flat(quarters: list[float]) -> bool:
-    """The first quarter is for pools and caches to fill. The slack is in MB or descriptors."""
-    return quarters[3] <= 1.1 * quarters[1] + 4
+def is_flat(quarters: list[float], unit: str) -> bool:
+    """The first quarter is for pools and caches to fill."""
+    return quarters[3] <= 1.1 * quarters[1] + SLACK[unit]
 
 
 async def soak_and_overload(cluster: Cluster, seconds: int) -> bool:
@@ -34,9 +37,9 @@ async def soak_and_overload(cluster: Cluster, seconds: int) -> bool:
         rate = soak.reloads / soak.seconds
         reloads = f"{soak.reloads:,} of {soak.edits:,} edits seen in effect, {rate:.1f} a second"
         checks = {reloads: rate >= 0.95 * EDITS_PER_SECOND}
-        for name, quarters in soak.levels().items():
+        for (name, unit), quarters in soak.levels().items():
             levels = ", ".join(f"{level:.0f}" for level in quarters)
-            checks[f"{name}, by quarter: {levels}"] = is_flat(quarters)
+            checks[f"{name}, {unit} by quarter: {levels}"] = is_flat(quarters, unit)
         for line, passed in checks.items():
             print(line if passed else f"{line}: FAILED")
 

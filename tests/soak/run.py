@@ -38,7 +38,7 @@ class Soak:
             cluster.wait(name=name)
         self.edits = self.drains = 0
         self.seconds = 0.0
-        self.samples: dict[str, list[float]] = {}
+        self.samples: dict[tuple[str, str], list[float]] = {}
         self._stopping = False
         # Every scenario comes up, however rare it is in the mix.
         self._due = list(mix()) * LEAST_ROUNDS
@@ -127,10 +127,10 @@ class Soak:
         server.check_running()
         count = descriptors(server.pid)
         assert count <= MOST_DESCRIPTORS, f"{name} has {count} descriptors"
-        self.samples.setdefault(f"{name}, descriptors", []).append(count)
-        self.samples.setdefault(f"{name}, MB", []).append(usage(server.pid).resident_mb)
+        self.samples.setdefault((name, "descriptors"), []).append(count)
+        self.samples.setdefault((name, "MB"), []).append(usage(server.pid).resident_mb)
 
-    def levels(self) -> dict[str, list[float]]:
+    def levels(self) -> dict[tuple[str, str], list[float]]:
         """The median of each quarter of the run."""
         return {
             name: [
