@@ -48,7 +48,7 @@ export function costChart(draft) {
     body,
     h("p", { class: "hint" }, method),
   );
-  /** The operations that the bars stand for. */
+  /** What the bars stand for. */
   let measured = "";
 
   const mark = () => {
@@ -73,8 +73,8 @@ export function costChart(draft) {
     node,
     draw() {
       mark();
-      const wanted = draft.states.join();
-      if (wanted === measured) return;
+      const wanted = [draft.description, draft.choices.readOnly, draft.states].join();
+      if (!draft.description || wanted === measured) return;
       measured = wanted;
       void measure();
     },

@@ -3,9 +3,16 @@
 /** @import { Choices, State, Target } from "./types.js" */
 import { ask, coalesced } from "./api.js";
 
+/** @param {Choices} one @param {Choices} other */
+export function isSame(one, other) {
+  return JSON.stringify(one) === JSON.stringify(other);
+}
+
 export class Draft {
-  /** Whether the description was read, without which rules are taken as they are typed. */
-  #isDescribed = false;
+  /** The digest of the description that the page lists. Without one, rules are taken as typed. */
+  description = "";
+  /** Whether the description has changed since, so that `states` would not fit the list. */
+  isOutdated = false;
   /** The rules that `#picks` depart from. */
   #rules;
   /** @type {Map<string, boolean>} */
@@ -28,7 +35,7 @@ export class Draft {
   }
 
   get isChanged() {
-    return JSON.stringify(this.choices) !== JSON.stringify(this.saved);
+    return !isSame(this.choices, this.saved);
   }
 
   get offered() {
@@ -39,8 +46,12 @@ export class Draft {
     return { ...this.target, before: this.saved, after: this.choices };
   }
 
-  describe() {
-    this.#isDescribed = true;
+  /** @param {string} description */
+  describe(description) {
+    this.description = description;
+    this.isOutdated = false;
+    this.states = [];
+    this.offeredWhenSaved = null;
     this.#revise();
   }
 
@@ -71,18 +82,28 @@ export class Draft {
     this.setRules(saved);
   }
 
+  /** Edits that are made meanwhile stay, as changes to what was sent. */
+  async save() {
+    const { change } = this;
+    const plan = await ask("save", change);
+    await this.settled;
+    if (isSame(this.choices, change.after)) return this.reset(plan.choices);
+    this.saved = change.after;
+    this.offeredWhenSaved = null;
+    this.#tell();
+  }
+
   /** Takes in what someone else has saved, unless there are edits to lose. */
   async catchUp() {
     const { saved } = this;
     const plan = await ask("plan", this.target).catch(() => null);
     await this.settled;
     const isUntouched = saved === this.saved && !this.isChanged;
-    if (plan && isUntouched && JSON.stringify(plan.choices) !== JSON.stringify(saved))
-      this.reset(plan.choices);
+    if (plan && isUntouched && !isSame(plan.choices, saved)) this.reset(plan.choices);
   }
 
   #revise() {
-    if (this.#isDescribed) this.settled = this.#choose();
+    if (this.description) this.settled = this.#choose();
     else this.#tell();
   }
 
@@ -96,10 +117,10 @@ export class Draft {
       });
       if (isStale()) return;
       const { toolExposureMode } = this.saved;
-      const isAsSaved =
-        JSON.stringify({ ...chosen.choices, toolExposureMode }) === JSON.stringify(this.saved);
+      const isAsSaved = isSame({ ...chosen.choices, toolExposureMode }, this.saved);
       this.choices = { ...chosen.choices, toolExposureMode: this.choices.toolExposureMode };
       this.states = chosen.states;
+      this.isOutdated = chosen.description !== this.description;
       this.#taken = picks;
       if (isAsSaved) this.offeredWhenSaved = this.offered;
       this.#tell();

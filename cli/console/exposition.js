@@ -5,7 +5,7 @@ import { copyButton, count, fill, h } from "./dom.js";
 
 const HEALTH = { ready: "Ready", waiting: "Waiting", failing: "Failing" };
 
-/** @param {Exposition} exposition */
+/** @param {Pick<Exposition, "namespace" | "plan">} exposition */
 export function planLink({ namespace, plan }, label = `Plan ${plan}`) {
   return h("a", { href: `#/plans/${namespace}/${plan}` }, label);
 }

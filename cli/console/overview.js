@@ -1,10 +1,21 @@
 // The first page: every Exposition, those that need attention first.
 
-/** @import { Exposition, Page } from "./types.js" */
-import { count, fill, h, notice } from "./dom.js";
-import { expositionList } from "./exposition.js";
+/** @import { Exposition, Overview, Page } from "./types.js" */
+import { card, count, fill, h, notice } from "./dom.js";
+import { expositionList, planLink } from "./exposition.js";
 
 const URGENCY = ["failing", "waiting", "ready"];
+
+/** @param {Overview} overview */
+function unexposedPlans({ expositions, plans }) {
+  const exposed = new Set(expositions.map(({ namespace, plan }) => `${namespace}/${plan}`));
+  const items = plans
+    .filter(({ namespace, name }) => !exposed.has(`${namespace}/${name}`))
+    .map(({ namespace, name }) =>
+      h("li", {}, planLink({ namespace, plan: name }, `${namespace} / ${name}`)),
+    );
+  return items.length ? card("Plans without an Exposition", h("ul", {}, ...items)) : null;
+}
 
 /** @returns {Page} */
 export function overviewPage() {
@@ -13,6 +24,7 @@ export function overviewPage() {
   const list = expositionList();
   const summary = h("p", { class: "quiet", role: "status" });
   const notices = h("div");
+  const plans = h("div");
   const filter = h("input", {
     type: "search",
     placeholder: "Filter",
@@ -36,6 +48,7 @@ export function overviewPage() {
       h("header", { class: "heading split" }, title, filter),
       notices,
       list.node,
+      plans,
     ),
     update(overview) {
       all = overview.expositions.toSorted(
@@ -49,6 +62,9 @@ export function overviewPage() {
         !all.length &&
           notice("info", "There is no Exposition here yet. toolgate init DESCRIPTION writes one."),
       );
+      // Links that are drawn again would lose the focus.
+      const unexposed = unexposedPlans(overview);
+      if (unexposed?.textContent !== plans.textContent) fill(plans, unexposed);
       show();
     },
   };

@@ -57,23 +57,30 @@ function edit(body, target, plan, onSaved) {
   function draw(error) {
     mode.value = draft.choices.toolExposureMode;
     meaning.textContent = MODES[draft.choices.toolExposureMode];
+    if (list && draft.isOutdated) readOperations();
     for (const part of [chart, rules, list]) part?.draw();
     bar.draw(error);
   }
 
-  ask("operations", target).then(
-    (answer) => {
-      list = operationList(draft, answer.operations);
-      fill(operations, ...answer.notes.map((note) => notice("info", note)), list.node);
-      draft.describe();
-    },
-    (error) => {
-      const rest = h("p", {}, "You can still set the mode, and edit the rules below.");
-      fill(operations, notice("warning", h("p", {}, error.message), rest));
-      chart.giveUp("The chart needs the description, which could not be read.");
-      rules.node.open = true;
-    },
-  );
+  function readOperations() {
+    list = undefined;
+    ask("operations", target).then(
+      (answer) => {
+        list = operationList(draft, answer.operations);
+        const notes = answer.notes.map((note) => notice("info", note));
+        fill(operations, h("div", { class: "stack" }, ...notes, list.node));
+        draft.describe(answer.description);
+      },
+      (error) => {
+        const rest = h("p", {}, "You can still set the mode, and edit the rules below.");
+        fill(operations, notice("warning", h("p", {}, error.message), rest));
+        chart.giveUp("The chart needs the description, which could not be read.");
+        rules.node.open = true;
+      },
+    );
+  }
+
+  readOperations();
   const choice = h("div", { class: "mode" }, field("Tool exposure mode", mode), meaning);
   fill(
     body,

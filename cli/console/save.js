@@ -4,6 +4,7 @@
 /** @import { Draft } from "./draft.js" */
 import { Refusal, ask } from "./api.js";
 import { button, copyButton, count, failure, fill, h, listing, notice, number } from "./dom.js";
+import { isSame } from "./draft.js";
 
 /** @param {Plan} plan */
 export function homeNotices({ owner, home }) {
@@ -40,7 +41,7 @@ function summary({ saved, choices, offered, offeredWhenSaved, states }) {
   const parts = [];
   const mode = choices.toolExposureMode;
   if (mode !== saved.toolExposureMode) parts.push(`${saved.toolExposureMode} → ${mode}`);
-  if (JSON.stringify({ ...saved, toolExposureMode: mode }) !== JSON.stringify(choices)) {
+  if (!isSame({ ...saved, toolExposureMode: mode }, choices)) {
     const from = offeredWhenSaved === null ? "" : `${number(offeredWhenSaved)} → `;
     parts.push(states.length ? from + count(offered, "operation") : "new rules");
   }
@@ -70,7 +71,7 @@ function showYaml(yaml) {
 export function saveBar(draft, { home }, onSaved) {
   const status = h("p", { role: "status" });
   const trouble = h("div");
-  let whenUnchanged = `Changes are saved ${destination(home)}.`;
+  let whenUnchanged = `Save applies changes ${destination(home)}.`;
 
   /** An action that waits for the edits under way, and shows why it failed. @param {() => Promise<void>} act */
   const action = (act) => async () => {
@@ -81,9 +82,9 @@ export function saveBar(draft, { home }, onSaved) {
   const save = action(async () => {
     if (!draft.isChanged || node.ariaBusy === "true") return;
     node.ariaBusy = "true";
-    const saved = await ask("save", draft.change).finally(() => (node.ariaBusy = "false"));
+    await draft.save().finally(() => (node.ariaBusy = "false"));
     whenUnchanged = `Saved ${destination(home)}.`;
-    draft.reset(saved.choices);
+    draw();
     onSaved();
   });
   const yaml = action(async () => showYaml(await ask("yaml", draft.change)));

@@ -20,6 +20,7 @@ export interface Overview {
   place: string;
   notice: string | null;
   expositions: Exposition[];
+  plans: Target[];
 }
 
 export type RuleList =
@@ -46,6 +47,8 @@ export interface Operation {
 }
 
 export interface Operations {
+  /** Its digest. */
+  description: string;
   notes: string[];
   operations: Operation[];
 }
@@ -99,7 +102,7 @@ export interface Requests {
   operations: [Target, Operations];
   choose: [
     Target & { rules: Choices; picks: Record<string, boolean> },
-    { choices: Choices; states: State[] },
+    { choices: Choices; states: State[]; description: string },
   ];
   cost: [Target & { choices: Choices }, Cost[]];
   yaml: [Change, string];

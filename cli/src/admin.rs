@@ -1,22 +1,18 @@
 //! Health, readiness and metrics, on a port of their own.
 
 use std::{
-    convert::Infallible,
     net::{Ipv4Addr, SocketAddr},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
 };
 
 use anyhow::Context;
 use http::{Response, StatusCode, header::CONTENT_TYPE};
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{net::TcpListener, sync::Mutex, task::spawn_blocking};
 
-use crate::telemetry;
+use crate::{plain_http, telemetry};
 
 const USUAL_PORT: u16 = 9777;
 
@@ -53,25 +49,12 @@ impl Args {
         };
         tracing::info!("admin listening on http://{}", listener.local_addr()?);
         let readiness = Readiness::default();
-        tokio::spawn(serve(listener, readiness.clone()));
+        let shared = readiness.clone();
+        tokio::spawn(plain_http::serve(listener, move |request| {
+            let readiness = shared.clone();
+            async move { answer(request.uri().path(), &readiness).await }
+        }));
         Ok(readiness)
-    }
-}
-
-async fn serve(listener: TcpListener, readiness: Readiness) {
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let readiness = readiness.clone();
-        let service = service_fn(move |request| {
-            let readiness = readiness.clone();
-            async move { Ok::<_, Infallible>(answer(request.uri().path(), &readiness).await) }
-        });
-        let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new());
-        tokio::spawn(builder.serve_connection(TokioIo::new(stream), service));
     }
 }
 

@@ -1,5 +1,7 @@
 // What users do on the page. Each returns what the page then shows.
 
+import { writeFileSync } from "node:fs";
+
 const mode = (page) => page.getByLabel("Tool exposure mode", { exact: true });
 const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 const region = (page, name) => page.getByRole("region", { name, exact: true }).innerText();
@@ -46,6 +48,48 @@ export async function setMode(page, wanted) {
     chart: await chart(page),
     notes: await page.getByRole("note").allInnerTexts(),
   };
+}
+
+/** Withholds an operation while a save is under way, and then saves that too. */
+export async function editWhileSaving(page) {
+  await openPlan(page);
+  await mode(page).selectOption("CODE");
+  const tickFirst = async (route) => {
+    await page.getByRole("checkbox").first().click();
+    await route.continue();
+  };
+  await page.route("**/api/save", tickFirst, { times: 1 });
+  await press(page, "Save");
+  const status = await page.locator(".save[aria-busy=false]").getByRole("status").innerText();
+  await press(page, "Save");
+  await saveOutcome(page);
+  return status;
+}
+
+/** Unticks the first row once the file has another operation, and gives the rows without a tick. */
+export async function tickAfterChange(page, file, text) {
+  await openPlan(page);
+  writeFileSync(file, text);
+  await page.locator(".facts", { hasText: "13 operations" }).waitFor();
+  await page.getByRole("checkbox").first().click();
+  await page.getByText("12 of 13 operations offered").waitFor();
+  return page.locator(".operations label:not(:has(:checked)) code").allTextContents();
+}
+
+export async function narrow(page) {
+  await page.setViewportSize({ width: 380, height: 800 });
+  await openPlan(page);
+  const width = await page.evaluate(() => document.documentElement.scrollWidth);
+  return { width, text: await region(page, "Operations") };
+}
+
+export async function unexposed(page) {
+  const plans = page.getByRole("region", { name: "Plans without an Exposition" }).getByRole("link");
+  await plans.first().waitFor();
+  const links = await plans.allInnerTexts();
+  await plans.first().click();
+  await page.locator(".bars tr").first().waitFor();
+  return { links, chart: await chart(page) };
 }
 
 /** Sets CODE and withholds the second operation that a search finds, with no pointer. */

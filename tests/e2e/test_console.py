@@ -7,7 +7,7 @@ import stat
 import pytest
 import yaml
 
-from support import manifests, web
+from support import graphql_server, grpc_server, manifests, web
 from support.backend import Reply
 from support.console import Browser, Console
 from support.paths import BINARY
@@ -204,6 +204,9 @@ JSON_PLAN = """{
     "service": {"name": "api"}
   }
 }"""
+FOLDED = (
+    HEAD + "spec:\n  backendEndpoint: >-\n    http://shop.invalid\n%s  service:\n    name: api\n"
+)
 LIST = "    includedOperations: # why\n    # reads\n    - GET * # all\n    - DELETE /users\n"
 CODE = {"toolExposureMode": "CODE"}
 EDITS = [
@@ -227,8 +230,24 @@ EDITS = [
     (
         BLOCK + "    excludedTags: [a]  # b\n",
         {"excludedTags": ["a", "c"]},
-        BLOCK + '    excludedTags: ["a", "c"]  # b\n',
+        BLOCK + '    excludedTags: [a, "c"]  # b\n',
     ),
+    (
+        BLOCK + "    excludedTags: [ 'a #1', b ]\n",
+        {"excludedTags": ["a #1"]},
+        BLOCK + "    excludedTags: [ 'a #1' ]\n",
+    ),
+    (
+        JSON_PLAN % '\n    "excludedTags": [\n      "a",\n      "b"\n    ],',
+        {"excludedTags": ["b", "c", "d"]},
+        JSON_PLAN % '\n    "excludedTags": [\n      "b",\n      "c",\n      "d"\n    ],',
+    ),
+    (
+        BLOCK + LIST,
+        {"includedOperations": []},
+        BLOCK + "    includedOperations: [] # why\n    # reads\n",
+    ),
+    (FOLDED % "", CODE, FOLDED % "  toolExposureMode: CODE\n"),
     (JSON_PLAN % "", CODE, JSON_PLAN % '\n    "toolExposureMode": "CODE",'),
     (BLOCK + "    excludedTags: [a, # why\n      b]\n", {"excludedTags": ["a"]}, None),
     (
@@ -256,6 +275,80 @@ def test_saving_changes_nothing_else_in_the_file(toolgate, tmp_path, saved_as):
         assert response.status == 200 if expected else "Show YAML" in response.text
     assert link.is_symlink()
     assert stat.S_IMODE(real.stat().st_mode) == 0o640
+
+
+def test_a_long_list_is_saved_beside_a_long_description(toolgate, backend):
+    """Work for each item that is as long as the file would take minutes."""
+    documents = manifests.exposed(SHOP, backend.url, excludedOperations=["GET /users"])
+    file = toolgate.write(documents)
+    file.write_text(f"# {'x' * 2_000_000}\n" + file.read_text())
+    console = Console(toolgate.start("serve", "-f", file, *FLAGS))
+    wanted = [f"GET /{number}" for number in range(3000)]
+    assert console.save(excludedOperations=wanted).json()["choices"]["excludedOperations"] == wanted
+
+
+def test_the_yaml_keeps_an_endpoint_with_an_at_sign_in_its_path(toolgate, backend):
+    console = Console(toolgate.serve(SHOP, f"{backend.url}/@shop", *FLAGS))
+    text = console.ask("yaml", before={}, after=CODE)
+    assert yaml.safe_load(text)["spec"]["backendEndpoint"] == f"{backend.url}/@shop"
+
+
+def test_an_edit_during_a_save_is_kept(toolgate, backend, browser):
+    server = toolgate.serve(SHOP, backend.url, *FLAGS)
+    console = Console(server)
+    assert browser.play("editWhileSaving", console.link) == "Not saved: 11 operations"
+    choices = console.ask("plan")["choices"]
+    assert (choices["toolExposureMode"], choices["excludedOperations"]) == ("CODE", NAMES[:1])
+
+
+def test_ticks_stay_on_their_rows_when_the_description_changes(toolgate, backend, browser):
+    server = toolgate.serve(SHOP, backend.url, *FLAGS)
+    grown = manifests.openapi({"/new": {"get": {}}, **SHOP["paths"]})
+    text = manifests.dump(manifests.exposed(grown, backend.url))
+    link = Console(server).link
+    assert browser.play("tickAfterChange", link, str(server.manifest), text) == NAMES[:1]
+
+
+def test_a_plan_opens_without_an_exposition_or_an_operation(toolgate, backend, browser):
+    unexposed = manifests.exposed(manifests.openapi({}), backend.url, name="draft")[:2]
+    server = toolgate.serve_manifests([*manifests.exposed(SHOP, backend.url), *unexposed], *FLAGS)
+    seen = browser.play("unexposed", Console(server).link)
+    assert seen["links"] == ["default / draft"]
+    assert seen["chart"]["TOOLS"] == len("[]")
+
+
+def test_a_narrow_page_says_why_a_tick_is_locked(toolgate, backend, browser):
+    server = toolgate.serve(SHOP, backend.url, *FLAGS, readOnly=True)
+    seen = browser.play("narrow", Console(server).link)
+    assert (seen["width"], seen["text"].count("The plan is read-only")) == (380, 6)
+
+
+def test_the_page_is_told_what_ticks_do_not_decide(toolgate, backend):
+    tools = {"count": {"script": "return 1", "workload": {"capabilities": ["count"]}}}
+    documents = manifests.exposed(SHOP, backend.url, excludedOperations=["*"])
+    workload = {"authorizer": backend.url}
+    spec = {**documents[1]["spec"], "workload": workload}
+    runtimes = manifests.resource("ConfigurationPlan", "runtimes", spec)
+    server = toolgate.serve_manifests([*documents, runtimes, manifests.custom_tools(tools)], *FLAGS)
+    console = Console(server)
+    [note] = console.ask("operations")["notes"]
+    assert note.endswith("can call withheld operations: count.")
+    assert names(server) == ["count"]
+    [note] = console.ask("operations", name="runtimes")["notes"]
+    assert "for workloads" in note
+
+
+@pytest.mark.parametrize("description", [graphql_server.SDL, grpc_server.SHOP], ids=["gql", "grpc"])
+def test_ticks_choose_fields_and_methods(toolgate, backend, description):
+    server = toolgate.serve(description, backend.url, *FLAGS)
+    console = Console(server)
+    operations = [found["name"] for found in console.ask("operations")["operations"]]
+    everything = names(server)
+    for kept in slice(1, None), slice(1):
+        picks = {name: name in operations[kept] for name in operations}
+        chosen = console.ask("choose", rules=console.ask("plan")["choices"], picks=picks)
+        assert console.save(**chosen["choices"]).status == 200
+        assert names(server) == everything[kept]
 
 
 def test_a_description_without_files_changes_its_mode_in_memory(toolgate, backend, tmp_path):

@@ -69,19 +69,27 @@ impl Cluster {
             }
         }
         let context = self.context.as_deref().unwrap_or("This cluster");
-        let (place, list) = match all {
-            Some(list) => (format!("{context} · all namespaces"), list),
+        let (place, list, plans) = match all {
+            Some(list) => {
+                let kind = ApiResource::erase::<ConfigurationPlan>(&());
+                let plans = Api::all_with(self.client.clone(), &kind);
+                (format!("{context} · all namespaces"), list, plans)
+            }
             None => {
                 let api = self.objects::<toolgate_crds::Exposition>(namespace);
                 let action = format!("list Expositions in namespace {namespace} (--namespace)");
                 let list = attempt(&action, api.list(&params)).await?;
-                (format!("{context} · {namespace}"), list)
+                let plans = self.objects::<ConfigurationPlan>(namespace);
+                (format!("{context} · {namespace}"), list, plans)
             }
         };
+        // Without this right, plans still open from their Expositions.
+        let plans = attempt("list plans", plans.list_metadata(&params)).await;
         Ok(Overview {
             place,
             notice,
             expositions: list.iter().map(exposition).collect(),
+            plans: plans.iter().flatten().map(target_of).collect(),
         })
     }
 
@@ -168,6 +176,10 @@ impl Cluster {
     }
 }
 
+fn target_of(object: &impl Resource) -> Target {
+    Target::new(&object.namespace().unwrap_or_default(), &object.name_any())
+}
+
 fn exposition(object: &DynamicObject) -> Exposition {
     let status = ExpositionStatus::deserialize(&object.data["status"]).unwrap_or_default();
     let progress = status.progress;
@@ -183,7 +195,7 @@ fn exposition(object: &DynamicObject) -> Exposition {
     };
     let plan = object.data["spec"]["configurationPlan"].as_str();
     Exposition {
-        target: Target::new(&object.namespace().unwrap_or_default(), &object.name_any()),
+        target: target_of(object),
         plan: plan.unwrap_or_default().to_owned(),
         health,
         cause,

@@ -90,6 +90,7 @@ impl Files {
             place: "Served from this machine".into(),
             notice: snapshot.faults.clone(),
             expositions: snapshot.expositions.clone(),
+            plans: snapshot.plans.keys().cloned().collect(),
         })
     }
 
@@ -167,12 +168,13 @@ fn save_in(path: &Path, target: &Target, change: &Change) -> Result<Choices, Err
     };
     let text = fs::read_to_string(path).map_err(failed)?;
     let (edited, choices) = edit::apply(path, &text, target, change)?;
-    replace(path, &edited).map_err(failed)?;
+    replace(path, &text, &edited).map_err(failed)?;
     Ok(choices)
 }
 
-/// In one step, so that a full disk loses nothing. The file keeps its mode, and links to it hold.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+/// In one step, so that a full disk loses nothing, and only while the file holds what was `read`.
+/// It keeps its mode, and symbolic links to it hold.
+fn replace(path: &Path, read: &str, text: &str) -> io::Result<()> {
     let path = path.canonicalize()?;
     let old = File::options().write(true).open(&path)?.metadata()?;
     let draft = path.with_file_name(format!(".toolgate-{}", std::process::id()));
@@ -183,6 +185,25 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     let outcome = (file.write_all(text.as_bytes()))
         .and_then(|()| file.set_permissions(old.permissions()))
         .and_then(|()| file.sync_all())
-        .and_then(|()| fs::rename(&draft, &path));
+        .and_then(|()| match fs::read(&path)? == read.as_bytes() {
+            true => fs::rename(&draft, &path),
+            false => Err(io::Error::other("another program has just changed it")),
+        });
     outcome.inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_changed_since_it_was_read_is_kept() {
+        let file = std::env::temp_dir().join(format!("toolgate-plan-{}", std::process::id()));
+        fs::write(&file, "theirs").unwrap();
+        assert!(replace(&file, "earlier", "ours").is_err());
+        assert_eq!(fs::read_to_string(&file).unwrap(), "theirs");
+        replace(&file, "theirs", "ours").unwrap();
+        assert_eq!(fs::read_to_string(&file).unwrap(), "ours");
+        fs::remove_file(file).unwrap();
+    }
 }

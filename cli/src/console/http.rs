@@ -1,11 +1,10 @@
 //! The console's listener. The page's files hold no data, so only `/api/` needs the token.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
 use http_body_util::{BodyExt, Limited};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::body::Incoming;
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -14,6 +13,7 @@ use super::{
     api::Console,
     assets,
 };
+use crate::plain_http;
 
 const MAX_REQUEST_BYTES: usize = 16 << 20;
 const JSON: &str = "application/json";
@@ -26,20 +26,11 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 
 pub async fn serve(listener: TcpListener, tokens: Tokens, console: Console) {
     let shared = Arc::new((tokens, console));
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
+    plain_http::serve(listener, move |request| {
         let shared = shared.clone();
-        let service = service_fn(move |request| {
-            let shared = shared.clone();
-            async move { Ok::<_, Infallible>(answer(request, &shared.0, &shared.1).await) }
-        });
-        let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new());
-        tokio::spawn(builder.serve_connection(TokioIo::new(stream), service));
-    }
+        async move { answer(request, &shared.0, &shared.1).await }
+    })
+    .await;
 }
 
 async fn answer(

@@ -1,7 +1,8 @@
 //! A plan as Git has it: who applies it from there, and the YAML to commit.
 
 use serde_json::{Value, json};
-use toolgate_crds::{API_VERSION, ObjectMeta};
+use toolgate_catalog::Endpoint;
+use toolgate_crds::{API_VERSION, ConfigurationPlanSpec, ObjectMeta};
 
 use super::{choices::Choices, error::Error, view::Owner};
 use crate::output;
@@ -58,7 +59,6 @@ pub fn yaml(metadata: &ObjectMeta, mut spec: Value, choices: &Choices) -> Result
         fields.retain(|_, value| !value.is_null());
         // No plan is served with a credential in one of these, but it can be stored.
         for (field, value) in fields {
-            let has_secret = |url: &str| url.contains(['@', '?']);
             if field == "oauth2"
                 || field == "backendEndpoint" && value.as_str().is_some_and(has_secret)
             {
@@ -81,4 +81,13 @@ pub fn yaml(metadata: &ObjectMeta, mut spec: Value, choices: &Choices) -> Result
     let kind = "ConfigurationPlan";
     let plan = json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec});
     output::yaml(&plan).map_err(Error::unavailable)
+}
+
+/// A URL that can be served has these signs only in its path.
+fn has_secret(url: &str) -> bool {
+    let plan = ConfigurationPlanSpec {
+        backend_endpoint: url.to_owned(),
+        ..ConfigurationPlanSpec::default()
+    };
+    url.contains(['@', '?']) && Endpoint::check(&plan).is_err()
 }

@@ -8,7 +8,8 @@ use std::{
 use serde::{Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use toolgate_catalog::{
-    Api, Bundle, Declarations, Descriptions, Draft, Endpoint, Reach, Resolver, SearchIndex, summary,
+    Api, Bundle, Custom, Declarations, Descriptions, Draft, Endpoint, Reach, Resolver, SearchIndex,
+    summary,
 };
 use toolgate_crds::{ConfigurationPlan, ToolExposureMode};
 use toolgate_proxy::Gateway;
@@ -19,12 +20,15 @@ use super::{
     selection::{Chosen, Selector},
 };
 
+/// How many custom tools a note names.
+const MAX_NAMED: usize = 10;
+
 pub struct Preview {
     api: Arc<Api>,
     draft: Draft,
     /// How this may differ from what is served.
     notes: Vec<String>,
-    /// With the artifacts that compile, and a note on each that does not.
+    /// With the artifacts that compile, and notes on those that do not and on custom tools.
     settled: OnceLock<(Bundle, Vec<String>)>,
     discovery: OnceLock<Result<(Endpoint, SearchIndex, Declarations), Error>>,
 }
@@ -53,6 +57,9 @@ impl Preview {
         if let Some(oauth) = &mut spec.oauth2_configuration {
             oauth.secret_ref = None;
         }
+        if let Some(workload) = &mut spec.workload {
+            workload.secret_ref = None;
+        }
         Ok(Self {
             draft: (resolver.plan(&plan, descriptions))
                 .map_err(Error::unavailable)?
@@ -75,7 +82,9 @@ impl Preview {
             json!({"name": name, "summary": summary, "tags": tags, "changes": !operation.hints.read_only})
         });
         let notes = Vec::from_iter(self.notes.iter().chain(&self.settled().1));
-        json!({"notes": notes, "operations": Value::from_iter(operations)})
+        let (description, operations) =
+            (&self.draft.bundle.description, Value::from_iter(operations));
+        json!({"description": description, "notes": notes, "operations": operations})
     }
 
     pub fn choose(&self, rules: Choices, picks: &HashMap<String, bool>) -> Result<Chosen, Error> {
@@ -137,7 +146,8 @@ impl Preview {
                 let (kind, name) = (setback.problem.kind, &setback.problem.name);
                 format!("The chart leaves out {kind} {name}, which has a fault or needs a Secret.")
             });
-            (settled.bundle, notes.collect())
+            let beyond = settled.outcome.as_ref().ok().and_then(beyond_ticks);
+            (settled.bundle, notes.chain(beyond).collect())
         })
     }
 
@@ -145,4 +155,28 @@ impl Preview {
         Endpoint::compile(bundle, self.api.clone(), Reach::Local)
             .map_err(|error| Error::Invalid(format!("The plan has a fault: {error}")))
     }
+}
+
+/// Says where the ticks are not the whole of what a plan offers.
+fn beyond_ticks(endpoint: &Endpoint) -> Option<String> {
+    let catalog = &endpoint.catalog;
+    let coded = (catalog.tools().iter())
+        .filter(|tool| catalog.custom(tool).and_then(Custom::code).is_some());
+    let mut names = Vec::from_iter(coded.map(|tool| tool.name.as_str()).take(MAX_NAMED + 1));
+    if let Some(last) = names.get_mut(MAX_NAMED) {
+        *last = "and more";
+    }
+    let workload = endpoint.deciders.is_some().then(|| {
+        "This plan is for workloads, so it offers no ticked operation by itself: only the custom \
+         tools that declare a workload."
+            .to_owned()
+    });
+    let code = (!names.is_empty()).then(|| {
+        format!(
+            "Custom tools with code stay on offer whatever is ticked, and can call withheld \
+             operations: {}.",
+            names.join(", ")
+        )
+    });
+    workload.or(code)
 }

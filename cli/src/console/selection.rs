@@ -1,9 +1,6 @@
 //! Turns ticks into a plan's rules. It adds and removes exact names, so patterns stay as they are.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 use toolgate_catalog::{Api, Bundle, Catalog};
@@ -32,11 +29,13 @@ pub struct Chosen {
     pub choices: Choices,
     /// One for each operation of the description.
     pub states: Vec<State>,
+    /// Its digest, by which the page knows that its list is out of date.
+    pub description: String,
 }
 
 /// Learns what rules select from the code that serves them.
 pub struct Selector<'a> {
-    pub api: &'a Arc<Api>,
+    pub api: &'a Api,
     pub bundle: &'a Bundle,
 }
 
@@ -66,7 +65,11 @@ impl Selector<'_> {
             true => rules,
             false => self.express(rules, &before, &wanted)?,
         };
-        Ok(Chosen { choices, states })
+        Ok(Chosen {
+            choices,
+            states,
+            description: self.bundle.description.clone(),
+        })
     }
 
     fn states(&self, rules: &Choices) -> Vec<State> {
@@ -153,8 +156,6 @@ impl Selector<'_> {
 
     fn offered(&self, rules: &Choices) -> Operations {
         let plan = rules.applied_to(&self.bundle.plan);
-        let catalog = Catalog::new(self.api.clone(), &self.bundle.service, &plan);
-        let position = |tool| self.api.operations.element_offset(catalog.operation(tool));
-        catalog.tools().iter().filter_map(position).collect()
+        Operations::from_iter(Catalog::offers(self.api, &self.bundle.service, &plan))
     }
 }

@@ -56,6 +56,8 @@ pub struct Overview {
     /// What the list leaves out, or what is not in effect.
     pub notice: Option<String>,
     pub expositions: Vec<Exposition>,
+    /// Those that the user may list, exposed or not.
+    pub plans: Vec<Target>,
 }
 
 #[derive(Clone, Serialize)]

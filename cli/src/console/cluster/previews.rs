@@ -57,10 +57,11 @@ impl Cluster {
             Some(Kept { loaded, .. }) if Some(&loaded.digest) == served.as_ref() => loaded,
             _ => self.description(&service, served.as_deref()).await?,
         };
-        descriptions.entry(service.name_any()).or_insert(Described {
-            digest: loaded.digest.clone(),
+        let entry = descriptions.entry(service.name_any()).or_insert(Described {
+            digest: String::new(),
             version: loaded.api.version.clone(),
         });
+        entry.digest = loaded.digest.clone();
 
         let mut notes = Vec::from_iter(self.add_artifacts(&target.namespace, &mut namespace).await);
         if !notes.is_empty() {
@@ -80,7 +81,7 @@ impl Cluster {
             notes,
         )?);
         let mut cache = self.cache.lock().await;
-        if cache.len() >= MAX_KEPT {
+        if cache.len() >= MAX_KEPT && !cache.contains_key(target) {
             cache.pop_first();
         }
         let kept = Kept {

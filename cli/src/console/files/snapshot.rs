@@ -19,7 +19,7 @@ pub struct Snapshot {
     pub expositions: Vec<Exposition>,
     /// Those that no Exposition shows as its cause.
     pub faults: Option<String>,
-    plans: BTreeMap<Target, HeldPlan>,
+    pub plans: BTreeMap<Target, HeldPlan>,
 }
 
 pub struct HeldPlan {
