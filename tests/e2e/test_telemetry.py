@@ -5,13 +5,15 @@ import os
 import re
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from support import manifests, web
 from support.backend import Reply
-from support.paths import ROOT, tool
+from support.paths import ROOT, promtool
+from support.streams import OpenRequest
 from support.waiting import eventually
 
 API = manifests.openapi({f"/{name}": {"get": {}} for name in ["a", "b", "large", "slow"]})
@@ -97,6 +99,7 @@ def test_each_limit_counts_its_hits(toolgate, backend):
         ("api", "tool_calls", "execute_code", "api.get_a(); api.get_a(); return 1"),
         ("api", "result_size", "execute_code", "return 'x'.repeat(100)"),
         ("api", "script_memory", "execute_code", "return new Uint8Array(1e8).length"),
+        ("api", "script_stack", "execute_code", "JSON.parse('['.repeat(1e6))"),
         ("hasty", "backend_time", "get_slow", None),
         ("hasty", "script_time", "execute_code", "for (;;) {}"),
     ]:
@@ -105,7 +108,27 @@ def test_each_limit_counts_its_hits(toolgate, backend):
         assert value(server.metrics(), "limit_hits_total", f"default/{name}", limit=limit) == 1
     eventually(lambda: server.client("/mcp/default/rare").send("tools/list").status == 429)
     hits = [count for series, count in server.metrics().items() if "limit_hits" in series]
-    assert sum(hits) == 9
+    assert sum(hits) == 10
+
+
+def test_limits_on_what_is_under_way_count_their_hits(toolgate, backend):
+    backend.on("/slow", Reply({}, delay=60))
+    limits = {"maxConcurrentCalls": 2, "timeoutMs": 60_000}
+    plan = {"toolExposureMode": "HYBRID", "backendTimeout": 60_000, "limits": limits}
+    server = toolgate.serve(API, backend.url, "--max-runs=1", "--max-connections=16", **plan)
+    client = server.client()
+    waits = {"name": "execute_code", "arguments": {"code": "api.get_slow()"}}
+    with ExitStack() as held:
+        for count, call in enumerate([waits, {"name": "get_slow"}], start=1):
+            message, headers = client.prepare("tools/call", call)
+            held.enter_context(OpenRequest(client.url, headers, message))
+            eventually(lambda count=count: len(backend.requests) == count)
+            assert client.send("tools/call", call).json()["result"]["isError"]
+        for _ in range(5):
+            held.enter_context(OpenRequest(client.url, {"Mcp-Session-Id": "x"}).start())
+        metrics = server.metrics()
+    for limit in "concurrent_calls", "concurrent_scripts", "streams":
+        assert value(metrics, "limit_hits_total", limit=limit) == 1, limit
 
 
 def test_callers_cannot_make_series(toolgate, backend):
@@ -158,7 +181,6 @@ def test_the_page_is_well_formed_documented_and_true_of_the_process(toolgate, ba
     server = toolgate.serve(API, backend.url, toolExposureMode="CODE")
     server.client().execute("return api.get_a().ok").json()
     page = web.get(f"{server.admin}/metrics").text
-    subprocess.run([tool("promtool"), "check", "metrics"], input=page, text=True, check=True)
     manual = (ROOT / "docs/telemetry.md").read_text()
     assert not [name for name in re.findall(r"# TYPE (\S+)", page) if f"`{name}`" not in manual]
     metrics = server.metrics()
@@ -167,6 +189,7 @@ def test_the_page_is_well_formed_documented_and_true_of_the_process(toolgate, ba
     assert metrics["process_open_fds"] == pytest.approx(open_now, abs=4)
     assert 1e6 < metrics["process_resident_memory_bytes"] < 1e9
     assert 0 < metrics["process_cpu_seconds_total"] < (time.time() - started) * os.cpu_count()
+    subprocess.run([promtool(), "check", "metrics"], input=page, text=True, check=True)
 
 
 ODD = 'one\nforged "line" \x1b[31m\u202e\u2028\x85'

@@ -13,7 +13,7 @@ from support import manifests, web
 from support.backend import Reply
 from support.cluster import DEADLINE, description
 from support.otlp import HttpReceiver
-from support.paths import ROOT, tool
+from support.paths import ROOT, promtool, tool
 from support.pods import CHART, LOCAL, run_pod
 from support.process import Process
 from support.waiting import eventually, free_port
@@ -196,9 +196,9 @@ def test_each_alert_fires_for_what_is_wrong_and_for_nothing_else(tmp_path):
 
     file = manifests.write(tmp_path / "rules.yaml", [rules])
     tests = {"rule_files": [str(file)], "tests": [test(*item) for item in cases.items()]}
-    subprocess.run([tool("promtool"), "check", "rules", file], check=True)
+    subprocess.run([promtool(), "check", "rules", file], check=True)
     suite = manifests.write(tmp_path / "tests.yaml", [tests])
-    subprocess.run([tool("promtool"), "test", "rules", suite], check=True)
+    subprocess.run([promtool(), "test", "rules", suite], check=True)
 
 
 def test_alerts_can_be_labelled_and_left_out():
