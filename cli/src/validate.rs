@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::ensure;
 use serde::Serialize;
 use toolgate_catalog::Reach;
-use toolgate_proxy::{CredentialStore, Gateway};
+use toolgate_proxy::{CredentialStore, Gateway, Settings};
 
 use crate::{
     files::{Configuration, Fault, Manifests},
@@ -47,10 +47,11 @@ struct Served {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let gateway = Gateway::new(
-        args.limits.settings(Reach::Public)?,
-        Some(CredentialStore::in_memory()),
-    );
+    let settings = Settings {
+        allow_loopback: true,
+        ..args.limits.settings(Reach::Public)?
+    };
+    let gateway = Gateway::new(settings, Some(CredentialStore::in_memory()));
     let mut paths = [args.paths, args.files].concat();
     if paths.is_empty() {
         paths.push(".".into());

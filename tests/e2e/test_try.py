@@ -39,6 +39,8 @@ def base(module_toolgate, module_backend):
     for mode in MODES:
         fields = {"name": mode.lower(), "toolExposureMode": mode}
         documents += manifests.exposed(orders(), module_backend.url, **fields)
+    failing = {"failing": manifests.handler("rs.fail('No luck', {id: 1})")}
+    documents.append(manifests.custom_tools(failing, service="code"))
     module_backend.on("/orders/a", ORDER)
     module_backend.on("/orders/gone", Reply({"why": "no such order"}, 404))
     return f"{module_toolgate.serve_manifests(documents).base}/mcp/default"
@@ -102,6 +104,10 @@ def test_call_works_in_every_mode(ours, module_backend):
 def test_the_url_may_follow_the_other_arguments(shell, base):
     assert shell("search", "cancel", f"{base}/code").startswith("delete_orders_id")
     assert json.loads(shell("call", "get_orders_id", "id=a", f"{base}/tools")) == ORDER
+
+
+def test_a_failure_that_comes_through_a_script_is_told_once(shell, base):
+    assert shell.error("call", f"{base}/code", "failing").count("No luck") == 1
 
 
 def test_a_call_too_large_for_a_script_names_the_limit(shell, base):

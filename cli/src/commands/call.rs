@@ -81,9 +81,10 @@ async fn call(client: &Client, name: &str, arguments: Arguments) -> anyhow::Resu
     let failure = reply["error"]["message"].as_str();
     let body = match &reply["content"] {
         Value::Null => None,
-        Value::String(text) => Some(text.clone()).filter(|text| Some(&**text) != failure),
+        Value::String(text) => Some(text.clone()),
         other => Some(other.to_string()),
     };
+    let body = body.filter(|body| Some(&**body) != failure);
     let text = match Vec::from_iter(failure.map(String::from).into_iter().chain(body)) {
         nothing if nothing.is_empty() => format!("HTTP {}", reply["status"]),
         lines => lines.join("\n"),
