@@ -10,7 +10,7 @@ use oxc::transformer::{TransformOptions, Transformer};
 
 use crate::parse::{self, Language, Refusal};
 use crate::position::line_start;
-use crate::{enums, length_in_js};
+use crate::{enums, length_in_js, scopes};
 
 /// A line and a column in UTF-16 code units, both from 0.
 type Place = (u32, u32);
@@ -37,6 +37,7 @@ pub fn to_javascript(
     if language == Language::TypeScript {
         enums::check(&program).map_err(Refusal::after_parsing)?;
     }
+    scopes::check(&program).map_err(Refusal::after_parsing)?;
     // The engine runs it in sloppy mode.
     program.source_type = program.source_type.with_script(true);
     let analysis = SemanticBuilder::new()

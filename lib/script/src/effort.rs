@@ -8,7 +8,7 @@ use oxc::allocator::Allocator;
 use oxc::syntax::keyword::is_reserved_keyword;
 use oxc::syntax::line_terminator::is_line_terminator;
 
-use crate::parse::{self, Language, Refusal};
+use crate::parse::{self, Language, Refusal, TOO_DEEP};
 use crate::tokens;
 
 /// Ordinary code needs less than one reading of a token for each byte.
@@ -66,7 +66,6 @@ struct Group {
     /// How often the guesses outside may have it read.
     readings: usize,
     outer_levels: usize,
-    braces: usize,
     is_substitution: bool,
     /// What its closing bracket counts as.
     closes_as: After,
@@ -124,19 +123,27 @@ pub fn check(text: &str, language: Language) -> Result<(), Refusal> {
             size += token.len() - 1;
             walk.group.statement.tokens += token.matches(['(', '[']).count();
         }
-        // Later passes take a name through each of the scopes around it.
-        let cost = walk
-            .readings()
-            .saturating_mul(size)
-            .saturating_add(walk.group.braces / 2);
+        let cost = walk.readings().saturating_mul(size);
         walk.spent = walk.spent.saturating_add(cost);
         if walk.spent > budget || walk.levels() > MAX_LEVELS {
-            return Err(Refusal::new("the code is nested too deeply", start));
+            return Err(Refusal::new(TOO_DEEP, start));
         }
-        walk.after = walk.take(token, last, starts_line);
-        (end, last) = (start + token.len(), token);
+        end = start + token.len();
+        walk.after = walk.take(last, token, &text[end..], starts_line);
+        last = token;
     }
     Ok(())
+}
+
+/// Whether the parser may need more than two tokens to tell what follows a `(`.
+fn may_be_parameters(inside: &str) -> bool {
+    let (first, rest) = tokens::split(inside);
+    if !tokens::is_word(first) {
+        return matches!(first, "[" | "{" | "...");
+    }
+    // The first word may be a modifier, such as `readonly`.
+    let (second, _) = tokens::split(rest);
+    matches!(second, "," | "=" | "[" | "{") || (tokens::is_word(second) && first != "await")
 }
 
 impl<'a> Walk<'a> {
@@ -187,7 +194,7 @@ impl<'a> Walk<'a> {
         self.group.outer_levels + self.group.statement.tokens
     }
 
-    fn take(&mut self, token: &str, last: &str, starts_line: bool) -> After {
+    fn take(&mut self, last: &str, token: &str, rest: &str, starts_line: bool) -> After {
         let continues_operand = self.after == After::Operand && !starts_line;
         let statement = &mut self.group.statement;
         statement.tokens += 1;
@@ -200,22 +207,22 @@ impl<'a> Walk<'a> {
                     After::Operand
                 };
                 self.open(closes_as, false);
+                let is_guess = !continues_operand && (last == ">" || may_be_parameters(rest));
                 self.group.readings += match self.language {
-                    _ if continues_operand => 0,
+                    _ if !is_guess => 0,
                     Language::JavaScript => 1,
                     Language::TypeScript => self.group.readings,
                 };
             }
             "[" => self.open(After::Operand, false),
-            "{" => {
-                self.open(After::Doubt, false);
-                self.group.braces += 1;
-            }
+            "{" => self.open(After::Doubt, false),
             ")" | "]" | "}" => return self.close(),
             ";" => *statement = Statement::default(),
             "," if statement.angles == 0 => *statement = Statement::default(),
             "," => statement.tokens = statement.angles,
             "<" => statement.angles += 1,
+            "<<" if tokens::split(rest).0.starts_with(char::is_numeric) => {}
+            "<<" => statement.angles += 2,
             ">" => {
                 statement.angles = statement.angles.saturating_sub(1);
                 return After::Doubt;
@@ -270,7 +277,6 @@ impl<'a> Walk<'a> {
             readings: self.readings(),
             // Brackets take more of the stack than other tokens.
             outer_levels: self.levels() + 4,
-            braces: self.group.braces,
             is_substitution,
             closes_as,
             statement: Statement::default(),

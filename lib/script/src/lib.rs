@@ -10,6 +10,7 @@ mod integers;
 mod parse;
 mod position;
 mod rewrite;
+mod scopes;
 #[cfg(test)]
 mod tests;
 mod tokens;

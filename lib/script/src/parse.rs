@@ -11,6 +11,8 @@ use oxc::span::SourceType;
 
 use crate::effort;
 
+pub const TOO_DEEP: &str = "the code is nested too deeply";
+
 /// What any thread that runs scripts has to spare.
 pub const SPARE_STACK_BYTES: usize = 1 << 20;
 
@@ -96,7 +98,8 @@ pub fn guarded<'a>(
     text: &'a str,
     language: Language,
 ) -> Result<Program<'a>, Refusal> {
-    if language == Language::TypeScript || text.len() > SHORT_BYTES {
+    // This parser reads `<!--` as operators, and the engine as the start of a comment.
+    if language == Language::TypeScript || text.len() > SHORT_BYTES || text.contains("<!--") {
         effort::check(text, language)?;
     }
     // The parser copies its errors at each guess, so a flood of them must be met early.

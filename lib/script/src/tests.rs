@@ -28,6 +28,14 @@ fn syntax_errors_name_their_place_in_the_body() {
 }
 
 #[test]
+fn an_html_comment_is_refused_however_short_the_code() {
+    let refusal = Script::compile("let <!--a\nb").unwrap_err();
+    assert_eq!(refusal.message, "HTML comments are not supported");
+    assert!(Script::interpret("let <!--a\nb").is_err());
+    assert!(Script::interpret("return '<!--'").is_ok());
+}
+
+#[test]
 fn sloppy_javascript_is_accepted() {
     for body in [
         "\u{feff}var package = 010, a; delete a; with (input) { total = id }\r\nreturn total // done",
@@ -52,6 +60,21 @@ fn ordinary_typescript_is_accepted_up_to_the_limit() {
         error.message.contains("over the limit of 262144"),
         "{error}"
     );
+}
+
+#[test]
+fn what_the_parser_need_not_guess_at_may_nest() {
+    let fields: String = (0..20).map(|n| format!("f{n}: r.f{n} ?? null,")).collect();
+    let rows = format!("((await api.get(x)).content as any[]).map((r) => ({{{fields}}}))");
+    let fan_out = (0..3).fold(rows, |inner, _| {
+        format!("(await Promise.all(x.parts.map(async (x) => ({{parts: {inner}}}))))")
+    });
+    let polynomial = "(".repeat(20) + "1" + &" * x + 0.5)".repeat(20);
+    let flags: String = (0..64).map(|n| format!("1n << {n}n,")).collect();
+    for value in [fan_out, polynomial, format!("[{flags}]")] {
+        let body = format!("const x: any = input; return (async () => {value})()");
+        Script::compile(&body).expect(&body);
+    }
 }
 
 #[test]
@@ -86,12 +109,22 @@ fn work_that_grows_after_parsing_is_refused_too() {
         .map(|n| format!("a{} = a{n} + E['a{n}'],", n + 1))
         .collect();
     let variables: String = (0..9000).map(|n| format!("var a{n};")).collect();
+    let names = "q,".repeat(500);
+    let around = |opener: &str, closer: &str, depth| {
+        format!("{}[{names}]{}", opener.repeat(depth), closer.repeat(depth))
+    };
     for (body, message) in [
+        (around("function f(a:b=", "){}", 150), "nested too deeply"),
+        (around("(a:b=", ")=>1", 150), "nested too deeply"),
+        (around("for(;;)", "", 1000), "nested too deeply"),
         (
             format!("enum E {{ a0 = 'x', {doublings} }}"),
             "grow too large",
         ),
-        ("{".repeat(900) + &variables, "nested too deeply"),
+        (
+            "{".repeat(900) + &variables + &"}".repeat(900),
+            "nested too deeply",
+        ),
         (r#""\u";(a,b);"#.repeat(5000), "Invalid escape"),
     ] {
         let error = Script::compile(&body).unwrap_err();
@@ -102,7 +135,15 @@ fn work_that_grows_after_parsing_is_refused_too() {
 }
 
 /// Each opens one level, and closes it.
-const LEVELS: [(&str, &str); 23] = [
+const LEVELS: [(&str, &str); 31] = [
+    ("(await ", ")"),
+    ("(await=", ")"),
+    ("(a:b=", ")=>1"),
+    ("(...[a=", "])"),
+    ("<a>(@b(", "))"),
+    ("f<(public{a=", "})"),
+    ("a as(public readonly[b=", "])=>c"),
+    ("f<<a extends{[", "]:b}>"),
     ("(", ")"),
     ("[", "]"),
     ("f(", ")"),

@@ -4,8 +4,8 @@ use oxc::syntax::identifier::{is_identifier_part, is_irregular_whitespace};
 use oxc::syntax::line_terminator::is_line_terminator;
 
 /// Those that must not be taken for their first character. Longer ones come first.
-const OPERATORS: [&str; 11] = [
-    "<!--", "...", "=>", "==", "<=", "&&", "||", "??", "?.", "++", "--",
+const OPERATORS: [&str; 12] = [
+    "<!--", "...", "=>", "==", "<=", "<<", "&&", "||", "??", "?.", "++", "--",
 ];
 
 /// The length of the white space and comments at the start.
@@ -38,6 +38,12 @@ pub fn plain(text: &str) -> usize {
             .find(|operator| text.starts_with(**operator))
             .map_or(first.len_utf8(), |operator| operator.len()),
     }
+}
+
+/// The next [`plain`] token, and the text after it.
+pub fn split(text: &str) -> (&str, &str) {
+    let text = &text[gap(text)..];
+    text.split_at(plain(text))
 }
 
 fn is_fraction(text: &str) -> bool {
