@@ -4,6 +4,8 @@ import { ask } from "native";
 
 const listeners = new Set();
 let isWatched = false;
+/** Whether the script's own code has seen the abort. */
+let isHeeded = false;
 
 /** Why the run is being stopped, once the script has learnt of it. */
 export let abortReason;
@@ -15,10 +17,17 @@ export const awaitsAbort = () => !abortReason && (listeners.size > 0 || Boolean(
 export function noticeAbort() {
   const reason = isWatched && !abortReason && ask("signal");
   if (!reason) return;
+  isHeeded = awaitsAbort();
   abortReason = new DOMException(...JSON.parse(reason));
   const event = { type: "abort", target: signal, currentTarget: signal };
   if (signal.onabort) tell(signal.onabort, event);
   for (const listener of listeners) tell(listener, event);
+}
+
+/** The grace is for cleaning up. A script that has not seen the abort would just carry on. */
+export function refuseUnlessHeeded() {
+  noticeAbort();
+  if (abortReason && !isHeeded) throw abortReason;
 }
 
 function tell(listener, event) {
@@ -35,6 +44,7 @@ class AbortSignal {
 
   get reason() {
     noticeAbort();
+    isHeeded = abortReason !== undefined;
     return abortReason;
   }
 

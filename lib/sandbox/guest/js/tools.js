@@ -7,7 +7,7 @@
 
 import { ask, hint } from "native";
 import { awaited, needsAnswer, runUntil } from "./events.js";
-import { noticeAbort } from "./signal.js";
+import { noticeAbort, refuseUnlessHeeded } from "./signal.js";
 
 const parse = JSON.parse;
 let queuesCalls = false;
@@ -27,6 +27,7 @@ export function queueCalls() {
 }
 
 function start(request, service, tool, args) {
+  refuseUnlessHeeded();
   if (missingTool) hint((missingTool = ""));
   if (service === undefined) return ask(request, 0, tool, args ?? {});
   return ask(request, 1, service, tool, args ?? {});

@@ -1,6 +1,7 @@
 //! The requests of `guest/js/handler.js`.
 
 use serde_json::json;
+use toolgate_script::shorten;
 use wasmtime::Result;
 
 use super::State;
@@ -8,9 +9,13 @@ use super::requests::Answer;
 use crate::calls::Inquiry;
 use crate::{Failure, Notice, Question, Topic};
 
+/// What is left of a notice that is too long. It is no reason to fail a run.
+const SHOWN_CHARS: usize = 8_000;
+
 impl State {
     pub(super) async fn progress(&mut self) -> Result<Answer> {
-        let [numbers, message] = self.whole_texts()?;
+        let message = shorten(&self.pop_argument()?.into_string(), SHOWN_CHARS);
+        let [numbers] = self.whole_texts()?;
         let (progress, total) = serde_json::from_str(&numbers)?;
         let notice = Notice::Progress {
             progress,
@@ -21,9 +26,15 @@ impl State {
         Ok(self.inquire(Inquiry::Notify(notice)).await.into())
     }
 
-    /// Both arguments are JSON.
+    /// Both arguments are JSON. Data that is too long is sent as the start of its text.
     pub(super) async fn notify(&mut self) -> Result<Answer> {
-        let [level, data] = self.whole_texts()?;
+        let data = self.pop_argument()?;
+        let data = if data.is_cut() {
+            json!(shorten(&data.into_string(), SHOWN_CHARS)).to_string()
+        } else {
+            data.into_string()
+        };
+        let [level] = self.whole_texts()?;
         let level = serde_json::from_str(&level)?;
         let notice = Notice::Log { level, data };
         Ok(self.inquire(Inquiry::Notify(notice)).await.into())

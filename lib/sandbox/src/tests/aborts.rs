@@ -68,6 +68,19 @@ fn a_handler_that_ignores_the_signal_stops_at_once() {
 }
 
 #[test]
+fn only_a_handler_that_has_seen_the_abort_may_still_call() {
+    let slow = "signal.throwIfAborted(); ctx.api.step({id: 1, ms: 50000, alert: true}).ok";
+    for start in ["", "await Promise.resolve();"] {
+        let (_, tools) = cancel(&format!("{start} {slow}; ctx.api.step({{id: 2}})"));
+        assert_eq!(tools.events(), ["<1"]);
+        let (_, tools) = cancel(&format!(
+            "{start} {slow}; if (signal.aborted) ctx.api.step({{id: 2}})"
+        ));
+        assert_eq!(tools.events(), ["<1", "<2", "2>"]);
+    }
+}
+
+#[test]
 fn the_grace_ends_and_the_outcome_is_the_timeout() {
     let body = "while (!signal.aborted) {} console.log(signal.reason.name); for (;;) {}";
     let (program, tools) = (handler(body), Tools::default());

@@ -43,14 +43,16 @@ fn gathered_calls_overlap() {
 fn plain_calls_stay_in_order() {
     for code in [
         "s(1); s(2)",
-        "await 0; s(1); s(2); return 0",
+        "await Promise.resolve(); s(1); s(2); return 0",
         "await s(1); await s(2)",
+        "await Promise.resolve(); await s(1); await s(2)",
         "s(1); await Promise.all([s(2)])",
         "const a = s(1), b = s(2); await a; await b",
         "const a = s(1), b = s(2); await b; await a",
-        "const a = s(1), b = s(2); await 0; b.content",
+        "await Promise.resolve(); const a = s(1), b = s(2); await b; await a",
+        "const a = s(1), b = s(2); await Promise.resolve(); b.content",
         "s(1); await rs.callToolAsync('step', at(2))",
-        "await 0; s(1); s(2); throw 0",
+        "await Promise.resolve(); s(1); s(2); throw 0",
         "const all = []; await Promise.all([1, 2].map(async id => all.push(api.step(at(id)).ok)))",
         "const all = [], note = x => all.push(x); await Promise.all([1, 2].map(async id => note(api.step(at(id)).ok)))",
         "let sum = 0; await Promise.all([1, 2].map(async id => sum += api.step(at(id)).content))",
@@ -66,9 +68,9 @@ fn a_queued_call_reads_as_its_envelope() {
     for code in [
         "api.echo()",
         "await api.echo()",
-        "await 0; ({...api.echo(null)})",
-        "await 0; JSON.parse(JSON.stringify(api.echo()))",
-        "await 0; structuredClone(api.echo())",
+        "await Promise.resolve(); ({...api.echo(null)})",
+        "await Promise.resolve(); JSON.parse(JSON.stringify(api.echo()))",
+        "await Promise.resolve(); structuredClone(api.echo())",
         "rs.awaitPromises([api.echo()])[0]",
     ] {
         assert_eq!(result(code), envelope, "{code}");
@@ -77,7 +79,7 @@ fn a_queued_call_reads_as_its_envelope() {
 
 #[test]
 fn the_clock_includes_a_queued_call() {
-    let code = "await 0; const t = Date.now(); api.step({id: 1, ms: 30}); Date.now() - t >= 29";
+    let code = "await Promise.resolve(); const t = Date.now(); api.step({id: 1, ms: 30}); Date.now() - t >= 29";
     assert_eq!(result(code), "true");
 }
 

@@ -141,6 +141,17 @@ fn notices_reach_the_host_after_the_calls_before_them() {
 }
 
 #[test]
+fn long_notices_are_cut_and_the_run_goes_on() {
+    let body = "const text = 'é'.repeat(100000); ctx.progress(1, 2, text); ctx.log('info', {text}); return 1";
+    let tools = Tools::default();
+    assert_eq!(tools.invoke(&handler(body), "{}").result.unwrap(), "1");
+    let [progress, log] = tools.events().try_into().unwrap();
+    for notice in [progress, log] {
+        assert!(notice.contains("éé…") && notice.len() < 20_000, "{notice}");
+    }
+}
+
+#[test]
 fn unanswered_questions_stall_a_run_once_its_calls_are_done() {
     let questions = "[ctx.elicit({message: 'm'}, 'known'), ctx.sample({}), ctx.roots()]";
     for wait in ["await Promise.all", "rs.awaitPromises"] {
