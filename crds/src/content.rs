@@ -76,8 +76,8 @@ pub enum Role {
     Assistant,
 }
 
-/// A resource with one of `text`, `blob` and `remoteContent`. With none, its URI must be
-/// `file:///PATH`, which is read from the backend.
+/// A resource with one of `text`, `blob` and `remoteContent`. With none, the path of its URI is
+/// read from the backend.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Resource {

@@ -43,7 +43,7 @@ pub fn run<'a>(
                 )?;
                 pipeline::send(
                     context,
-                    origin.parent,
+                    origin,
                     target,
                     endpoint.filter_of(tool),
                     arguments.fill(&input),

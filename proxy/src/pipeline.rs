@@ -78,7 +78,7 @@ async fn steps(
     let filter = endpoint.filter_of(tool);
     filter.map_or(Ok(()), |filter| filter::check_open(filter))?;
     let output = match endpoint.catalog.custom(tool) {
-        None => Output::Answer(send(context, origin.parent, tool, filter, arguments).await?),
+        None => Output::Answer(send(context, origin, tool, filter, arguments).await?),
         Some(custom) => {
             if custom.workload.is_some() {
                 workload::authorize(context, tool).await?;
@@ -124,7 +124,7 @@ fn invalid(error: impl ToString) -> Failure {
 /// Calls the operation of a generated tool, whose answer `filter` will get.
 pub async fn send(
     context: &Context<'_>,
-    parent: Parent<'_>,
+    origin: Origin<'_>,
     tool: &Tool,
     filter: Option<&Arc<Filter>>,
     arguments: Value,
@@ -136,6 +136,7 @@ pub async fn send(
             .map_err(invalid)?;
     }
     let request = catalog.request(tool, arguments).map_err(invalid)?;
+    check_path(context, origin, tool, filter, &request.path_and_query)?;
     let read = |response: Response<Bytes>| {
         let reading = Reading {
             max_bytes: context.server.limits.response_bytes,
@@ -143,7 +144,37 @@ pub async fn send(
         };
         catalog.answer(tool, response, reading)
     };
-    exchange(context, parent, request, tool.hints.read_only, read).await
+    exchange(context, origin.parent, request, tool.hints.read_only, read).await
+}
+
+/// Arguments can spell the path of another operation, which must then be just as open to the caller.
+fn check_path(
+    context: &Context,
+    origin: Origin,
+    tool: &Tool,
+    filter: Option<&Arc<Filter>>,
+    path: &str,
+) -> Result<(), Failure> {
+    let endpoint = &context.server.endpoint;
+    let as_caller = Origin {
+        skips_policies: false,
+        ..origin
+    };
+    let is_as_open = |other: &Tool| {
+        admit(context, as_caller, other).is_ok()
+            && endpoint
+                .filter_of(other)
+                .is_none_or(|own| Some(own) == filter)
+    };
+    if endpoint
+        .taken_for(tool, path)
+        .into_iter()
+        .all(|other| other.is_some_and(is_as_open))
+    {
+        return Ok(());
+    }
+    let message = "Access denied: these arguments make the path of another operation";
+    Err(Failure::new(FailureKind::AccessDenied, message))
 }
 
 /// Sends a request with the plan's credential, and keeps that out of the answer.

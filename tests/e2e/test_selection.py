@@ -171,3 +171,27 @@ def test_an_entry_that_matches_nothing_gets_a_warning(toolgate):
     assert 'did you mean "DELETE /pets"' in warnings(excludedOperations=["delete_pets"])
     assert 'did you mean "GET /pets"' in warnings(includedOperations=["GET /pet"])
     assert '"Pets" matches no tag' in warnings(excludedTags=["Pets"])
+
+
+@pytest.mark.parametrize("guard", ["plan", "service", "policy", "filter", None])
+def test_an_argument_is_no_way_to_a_guarded_operation(toolgate, backend, guard):
+    user = {"parameters": [{"name": "id", "in": "path", "schema": {"type": "string"}}], "get": {}}
+    api = manifests.openapi(
+        {"/users/{id}": user, "/users/{id}/keys": user, "/users/export": {"get": {}}}
+    )
+    guarded = ["GET /users/export", "GET /users/{id}/keys"]
+    plan = {
+        "plan": {"excludedOperations": guarded},
+        "service": {"service": {"excludedOperations": guarded}},
+        "policy": {"toolPolicies": [{"tools": guarded, "scopes": "admin"}]},
+    }
+    documents = manifests.exposed(api, backend.url, **plan.get(guard, {}))
+    if guard == "filter":
+        documents.append(manifests.filters({name: {"jsonRetain": ["/id"]} for name in guarded}))
+    client = toolgate.serve_manifests(documents).client()
+
+    for harmless in ["7", "exporter", "a/b", "keys"]:
+        assert not client.call("get_users_id", {"id": harmless}).is_error
+    for spelled in ["export", "Export", "7/keys", "export/"]:
+        assert client.call("get_users_id", {"id": spelled}).is_error == (guard is not None)
+    assert len(backend.requests) == (4 if guard else 8)

@@ -1,7 +1,6 @@
 //! What an endpoint offers beside tools: prompts, resources, MCP Apps and skills.
 
 mod mirrored;
-mod operations;
 mod placeholders;
 mod prompt;
 mod resource;
@@ -24,7 +23,6 @@ use toolgate_crds::{AuthMethod, Json};
 
 use crate::{Artifact, ArtifactError, Artifacts, Catalog, Format};
 pub use mirrored::{Mirrored, mirrored};
-use operations::Operations;
 pub use prompt::Prompt;
 use resource::Template;
 pub use resource::{Data, Found, Reading, Resource};
@@ -62,8 +60,6 @@ pub struct Content {
     /// The most specific first.
     templates: IndexMap<String, Template>,
     skills: IndexMap<String, Skill>,
-    /// Empty unless a resource is read from the backend.
-    operations: Operations,
     /// The `_meta.ui` of tools, by their listed names.
     apps: HashMap<String, Value>,
     pub prompt_list: List,
@@ -113,9 +109,6 @@ impl Content {
         let templates = templates.map(|(uri, template)| (uri, &template.resource));
         let all = content.resources.iter().chain(templates);
         let on_backend = Vec::from_iter(all.filter(|(_, resource)| resource.is_on_backend()));
-        if !on_backend.is_empty() {
-            content.operations = Operations::new(catalog);
-        }
         if catalog.api().format == Format::Grpc {
             let cause = "is read with a plain GET, which few gRPC backends answer";
             let notes = on_backend.iter().map(|(uri, _)| format!("{uri} {cause}"));
@@ -171,7 +164,6 @@ impl Content {
             resources,
             templates,
             skills,
-            operations: Operations::default(),
             apps: HashMap::new(),
             warnings: notes,
         })
@@ -217,12 +209,6 @@ impl Content {
             None if uri.len() > MAX_URI_BYTES => None,
             None => self.templates.values().find_map(|each| each.find(uri)),
         }
-    }
-
-    /// Where the tools stand whose policies and filters hold for reading `path` from the backend.
-    /// `None` if it is not to be read at all.
-    pub fn tools_at(&self, found: &Found, path: &str) -> Option<Vec<usize>> {
-        (self.operations).tools_at(path, &found.resource.declared_path()?)
     }
 
     /// What to suggest for a variable. `None` if there is no such template or resource.

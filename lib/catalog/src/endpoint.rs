@@ -3,9 +3,10 @@
 mod credentials;
 mod gate;
 mod headers;
+mod paths;
 mod policy;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 use toolgate_crds::{ConfigurationPlanSpec, ToolExposureMode};
@@ -14,12 +15,13 @@ use url::Url;
 use crate::{
     Api, ArtifactError, Artifacts, Bundle, Catalog, Custom, Deciders, Filter, Filters, Format,
     Target, Tool,
-    content::{self, Content},
+    content::{self, Content, Found},
     custom, filter, grpc,
 };
 pub(crate) use gate::Gate;
 pub use gate::Identity;
 pub use headers::{RequestHeaders, ResponseHeaders};
+use paths::Paths;
 pub use policy::Policies;
 
 /// Where Code Mode is on, these hide native tools of the same names from clients.
@@ -78,6 +80,7 @@ pub struct Endpoint {
     pub read_only: bool,
     /// Whether its callers may use a backend's credential: they are known, or the plan says so.
     pub may_lend: bool,
+    paths: OnceLock<Paths>,
     slips: Vec<(&'static str, String)>,
 }
 
@@ -100,6 +103,7 @@ impl Endpoint {
                 Some(_) => Arc::default(),
             },
             deciders: Deciders::of(bundle).map_err(fault("spec.workload"))?,
+            paths: OnceLock::new(),
             slips: catalog.slips(plan),
             read_only: plan.read_only,
             may_lend: credentials::may_lend(bundle, reach),
@@ -169,6 +173,36 @@ impl Endpoint {
 
     pub fn can_reach(&self, name: &str) -> bool {
         self.reach(name).is_some()
+    }
+
+    /// Where the tools stand whose policies and filters hold for reading a resource at `path` from
+    /// the backend. `None` if it is not to be read at all.
+    pub fn tools_at(&self, found: &Found, path: &str) -> Option<Vec<usize>> {
+        self.paths().tools_at(path, &found.declared_path()?)
+    }
+
+    /// The other tools that the backend may take a call to `path` for; `None` for an operation that
+    /// is not offered. Where the plan treats all operations alike, that does not matter.
+    pub fn taken_for(&self, tool: &Tool, path: &str) -> Vec<Option<&Tool>> {
+        let (catalog, all) = (&self.catalog, self.catalog.all());
+        let offers_all =
+            all.len() == catalog.tools().len() && all.len() == catalog.api().operations.len();
+        if offers_all
+            && catalog.custom(&all[0]).is_none()
+            && self.policies.positions() == 0
+            && self.filters.is_empty()
+        {
+            return Vec::new();
+        }
+        let others = self
+            .paths()
+            .taken_for(catalog.position(tool), path)
+            .into_iter();
+        others.map(|position| Some(&all[position?])).collect()
+    }
+
+    fn paths(&self) -> &Paths {
+        self.paths.get_or_init(|| Paths::new(&self.catalog))
     }
 
     pub fn filter_of(&self, tool: &Tool) -> Option<&Arc<Filter>> {

@@ -58,7 +58,10 @@ pub async fn read(asked: Asked<'_>) -> Result<Served, ErrorData> {
                 .await
         }
         Reading::Backend(request) => {
-            let tools = asked.content().tools_at(&found, &request.path_and_query);
+            let tools = context
+                .server
+                .endpoint
+                .tools_at(&found, &request.path_and_query);
             let tools = tools.ok_or_else(|| asked.not_found(uri))?;
             let _admitted = admit()?;
             match from_backend(asked, &tools, request.clone()).await {

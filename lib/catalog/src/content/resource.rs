@@ -121,14 +121,6 @@ impl Resource {
     pub(super) fn is_on_backend(&self) -> bool {
         matches!(self.source, Source::Backend(_))
     }
-
-    /// What its author wrote of its path on the backend.
-    pub(super) fn declared_path(&self) -> Option<String> {
-        match &self.source {
-            Source::Backend(path) => path.sample().ok(),
-            _ => None,
-        }
-    }
 }
 
 impl Template {
@@ -321,6 +313,14 @@ impl Label {
 }
 
 impl<'a> Found<'a> {
+    /// What its author wrote of its path on the backend.
+    pub(crate) fn declared_path(&self) -> Option<String> {
+        match &self.resource.source {
+            Source::Backend(path) => path.sample().ok(),
+            _ => None,
+        }
+    }
+
     /// The error is for the caller.
     pub fn reading(&self) -> Result<Reading<'a>, String> {
         let label = &self.resource.label;

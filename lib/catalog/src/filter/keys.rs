@@ -105,6 +105,10 @@ impl Filters {
     }
 
     /// Takes a position in the catalog.
+    pub fn is_empty(&self) -> bool {
+        self.of_tools.is_empty()
+    }
+
     pub fn of(&self, position: usize) -> Option<&Arc<Filter>> {
         self.of_tools.get(position)?.as_ref()
     }
