@@ -1,6 +1,5 @@
 """What many scripts at once do to the proxy: those that wait, and those that spin."""
 
-import select
 import socket
 import statistics
 import time
@@ -13,6 +12,7 @@ from cases import Outcome, Target
 from report import verdict
 from support.client import Client
 from support.streams import OpenRequest
+from support.toolgate import Server
 from support.usage import allow_many_descriptors, usage
 
 WAITING = 1000
@@ -75,6 +75,10 @@ def spinning(arena: Arena) -> Outcome:
     return Outcome({}, [beside_spinners(arena, name, cores) for name, cores in places.items()])
 
 
+def ended_runs(server: Server) -> float:
+    return sum(n for series, n in server.metrics().items() if "script_runs_total" in series)
+
+
 def beside_spinners(arena: Arena, subject: str, cores: Sequence[int]) -> Target:
     server = arena.serve(toolExposureMode="HYBRID", limits={"timeoutMs": PATIENCE_MS}, cores=cores)
     client, calls = server.client(), ONE_BOOK.on(server)
@@ -83,13 +87,13 @@ def beside_spinners(arena: Arena, subject: str, cores: Sequence[int]) -> Target:
     quiet_rounds, busy_rounds = [], []
     for _ in range(arena.options.rounds):
         quiet_rounds.append(load.measure(calls, arena.options.seconds).p99_millis)
+        ended = ended_runs(server)
         with ExitStack() as stack:
-            count = SPINNERS_PER_CORE * len(cores)
-            spinners = [stack.enter_context(start(client, "for (;;) {}")) for _ in range(count)]
+            for _ in range(SPINNERS_PER_CORE * len(cores)):
+                stack.enter_context(start(client, "for (;;) {}"))
             busy_rounds.append(load.measure(calls, arena.options.seconds).p99_millis)
-            sockets = [spinner._connection.sock for spinner in spinners]
-            assert not select.select(sockets, [], [], 0)[0], "a script has stopped spinning"
-        time.sleep(0.1)
+            assert ended_runs(server) == ended, "a script has stopped spinning"
+        time.sleep(0.2)
     quiet, busy = statistics.median(quiet_rounds), statistics.median(busy_rounds)
     wanted = f"Within 10x its quiet value ({quiet:.2f} ms)"
     measured = f"p99 {busy:.2f} ms, {busy / quiet:.1f}x"
