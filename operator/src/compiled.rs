@@ -38,7 +38,7 @@ impl Compiled {
             bundle,
             setbacks,
             outcome,
-        } = draft.settle(before, |bundle| {
+        } = draft.concerning(api).settle(before, |bundle| {
             check_size(bundle, before)?;
             compile(bundle, api.clone())
         });

@@ -153,8 +153,13 @@ impl Pool {
         let wanted = |record: &Record| record.envelope == *envelope && record.holds(bundle);
         match self.store.records().get(id) {
             Some(record) if wanted(record) && !jobs.is_busy(&key) => Ok(Some(record.version)),
-            _ => {
-                jobs.request(key.clone(), || self.write(envelope.to_secret(bundle)));
+            record => {
+                jobs.request(key.clone(), || {
+                    self.write(match (bundle, record) {
+                        (None, Some(record)) => record.to_closed_secret(),
+                        _ => envelope.to_secret(bundle),
+                    })
+                });
                 pending(jobs, &key).map(|_| None)
             }
         }

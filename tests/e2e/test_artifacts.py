@@ -155,6 +155,42 @@ def test_a_slip_in_a_filter_does_not_pass_unseen(toolgate, folder, slip):
     eventually(lambda: "ids.yaml:" in server.stderr)
 
 
+def test_a_filter_that_moves_into_a_broken_file_goes_on_guarding(toolgate, folder):
+    text = manifests.dump([manifests.filters({"get_orders_id": ONLY_ID})])
+    (folder / "old.yaml").write_text(text)
+    server = toolgate.start("serve", "-f", folder)
+    client = server.client()
+    (folder / "new.yaml").write_text(text + "  [")
+    (folder / "old.yaml").unlink()
+    manifests.write(folder / "tools.yaml", [manifests.custom_tools({"t": giving("1")})])
+    soon(lambda: "t" in client.tools(), True)
+    assert client.call("get_orders_id", {"id": "7"}).json() == {"id": "7"}
+    (folder / "new.yaml").unlink()
+    soon(lambda: client.call("get_orders_id", {"id": "7"}).json(), ORDER)
+
+
+def test_a_filter_without_a_version_stays_when_a_namesake_comes_first(site, backend):
+    backend.default = ORDER
+    documents = manifests.exposed(SHOP, backend.url)
+    documents[1]["spec"]["service"] = {"name": "api", "version": "1"}
+    site.apply(*documents, manifests.filters({"get_orders_id": ONLY_ID}))
+    client = site.client()
+    site.apply(
+        manifests.resource("Service", "a", {**documents[0]["spec"], "name": "api", "version": "2"})
+    )
+    site.server.wait_for("give the version of one")
+    assert client.call("get_orders_id", {"id": "7"}).json() == {"id": "7"}
+
+
+def test_a_handler_without_gates_is_not_served_from_the_start(site, backend):
+    site.apply(
+        *manifests.exposed(SHOP, backend.url),
+        manifests.custom_tools({"t": {"handler": "return {content: []}", "scopes": False}}),
+    )
+    assert "t" not in site.client().tools()
+    site.server.wait_for("a handler needs access")
+
+
 def test_a_kept_tool_admits_only_callers_whom_both_versions_admit(site, backend, issuer):
     def sees(**claims):
         return "t" in site.client(headers=issuer.bearer(**claims)).tools()

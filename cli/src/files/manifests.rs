@@ -12,8 +12,8 @@ use std::{
 use anyhow::{anyhow, bail};
 use toolgate_catalog::{Endpoint, Resources};
 use toolgate_crds::{
-    ConfigurationPlan, ConfigurationPlanSpec, Exposition, ExpositionSpec, Service, ServiceRef,
-    ServiceSpec, ToolExposureMode,
+    ArtifactKind, ConfigurationPlan, ConfigurationPlanSpec, Exposition, ExpositionSpec, Service,
+    ServiceRef, ServiceSpec, ToolExposureMode,
 };
 use walkdir::WalkDir;
 
@@ -166,6 +166,7 @@ impl Manifests {
             self.files.insert(file, objects);
         }
 
+        let has_unread_file = !self.faults.is_empty();
         let mut objects = HashMap::new();
         // Of two objects of one name, the one that was in effect stays so.
         let mut all: Vec<_> = self.files.values().flatten().collect();
@@ -184,6 +185,12 @@ impl Manifests {
                     self.faults
                         .push(Fault::at(&object.file, object.outline.line, cause));
                 }
+            }
+        }
+        // A filter that seems to be gone may have moved into the file that cannot be read.
+        for (key, object) in &self.objects {
+            if has_unread_file && key.0 == ArtifactKind::ToolsOutputFilters.name() {
+                objects.entry(key.clone()).or_insert_with(|| object.clone());
             }
         }
         self.resources = Resources::default();

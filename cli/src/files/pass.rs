@@ -240,7 +240,8 @@ impl Pass<'_> {
         let (setbacks, outcome) = match built.source.take() {
             Some((before, setbacks)) if before == draft => (setbacks, Ok(())),
             _ => {
-                let settled = draft.settle(built.last_good.as_ref(), |bundle| {
+                let last_good = built.last_good.as_ref();
+                let settled = draft.concerning(api).settle(last_good, |bundle| {
                     (self.gateway.build(bundle, api.clone())).map_err(|error| match error {
                         BuildError::Plan(error) => error,
                         error => EndpointError {

@@ -72,6 +72,18 @@ impl Bundle {
             .chain(self.artifacts.secrets.values())
     }
 
+    pub fn without_credentials(&self) -> Self {
+        let mut bundle = Self {
+            credential: None,
+            api_key: None,
+            issuer_credential: None,
+            workload_credential: None,
+            ..self.clone()
+        };
+        bundle.artifacts.secrets.clear();
+        bundle
+    }
+
     pub fn id(&self) -> String {
         resource_id(&self.namespace, &self.name)
     }

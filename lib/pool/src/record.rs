@@ -42,8 +42,12 @@ impl Envelope {
 
     /// The Secret that publishes `bundle`, or without one closes the Exposition.
     pub fn to_secret(&self, bundle: Option<&Bundle>) -> Secret {
+        self.secret_with("bundle", bundle)
+    }
+
+    fn secret_with(&self, key: &str, bundle: Option<&Bundle>) -> Secret {
         let mut data = vec![("envelope", json(self))];
-        data.extend(bundle.map(|bundle| ("bundle", secret::compress(&json(bundle)))));
+        data.extend(bundle.map(|bundle| (key, secret::compress(&json(bundle)))));
         let name = Record::secret_name(&resource_id(&self.namespace, &self.name));
         let mut secret = secret::new("bundle", name, data);
         let exposition = format!("{}/{}", self.namespace, self.name);
@@ -58,6 +62,8 @@ pub struct Record {
     pub version: u64,
     pub envelope: Envelope,
     pub content: Content,
+    /// What a closed Exposition last served, less its credentials.
+    withdrawn: Option<Box<Bundle>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -81,6 +87,20 @@ impl Record {
         }
     }
 
+    /// Where an operator that starts finds the last good version of each artifact.
+    pub fn last_good(&self) -> Option<&Bundle> {
+        self.bundle().or(self.withdrawn.as_deref())
+    }
+
+    /// The Secret that closes the Exposition, and keeps the last good version of its artifacts.
+    pub fn to_closed_secret(&self) -> Secret {
+        let with_artifacts = self
+            .last_good()
+            .filter(|bundle| !bundle.artifacts.is_empty());
+        let withdrawn = with_artifacts.map(Bundle::without_credentials);
+        self.envelope.secret_with("withdrawn", withdrawn.as_ref())
+    }
+
     /// Whether it is open with just this bundle, or closed if there is none.
     pub fn holds(&self, bundle: Option<&Bundle>) -> bool {
         self.bundle() == bundle && !matches!(self.content, Content::Unreadable(_))
@@ -96,6 +116,7 @@ impl Record {
                 Some(Err(cause)) => Content::Unreadable(cause),
                 None => Content::Closed,
             },
+            withdrawn: secret::value(secret, "withdrawn").and_then(|it| read_bundle(it).ok()),
         }
     }
 }

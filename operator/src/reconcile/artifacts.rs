@@ -85,6 +85,7 @@ impl<'a> Pass<'a> {
             (self.resolver).check_callees(artifact, &services.descriptions, can_reach)
         {
             let mut health = Health::of(&problem, artifact.kind.name());
+            health.message += "; it is applied, and those calls fail";
             let is_compiling = |plan: &PlanView| matches!(plan.standing, Standing::Pending);
             if plans.values().any(is_compiling) {
                 health.state = State::Checking;
@@ -123,7 +124,10 @@ fn fault(kind: ArtifactKind, problem: &Problem, setbacks: &[&Setback]) -> Health
     if health.state == State::Waiting {
         health.state = State::Failing;
     }
-    if let Some(setback) = setbacks.iter().max_by_key(|setback| setback.is_kept) {
+    if let Some(setback) = setbacks
+        .iter()
+        .max_by_key(|it| (it.is_kept, it.closes_tools))
+    {
         health.message = format!("{}; {}", health.message, setback.consequence());
     }
     health

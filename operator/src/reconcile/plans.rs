@@ -232,11 +232,10 @@ impl<'a> Pass<'a> {
     fn stored_bundle(&self, plan: &str) -> Option<Arc<Bundle>> {
         let stores = self.cluster.pools.iter().map(|pool| &pool.store);
         let records = stores.flat_map(|store| store.records_of(self.namespace));
-        let open = records
+        let (_, record) = records
             .filter(|(_, record)| record.envelope.plan_name == plan)
-            .filter_map(|(_, record)| Some((record.version, record.bundle()?)));
-        let (_, bundle) = open.max_by_key(|(version, _)| *version)?;
-        Some(Arc::new(bundle.clone()))
+            .max_by_key(|(_, record)| (record.bundle().is_some(), record.version))?;
+        Some(Arc::new(record.last_good()?.clone()))
     }
 }
 

@@ -1,6 +1,7 @@
 """Artifacts through a real API server, operator and proxy, which all these tests share."""
 
 import base64
+import gzip
 import itertools
 import json
 import random
@@ -135,7 +136,8 @@ def test_an_artifact_is_ready_only_once_it_is_served(site, api):
         assert api.call("t").json() == number
 
 
-def test_the_last_good_version_outlives_the_operator(installation, site, api):
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_the_last_good_version_outlives_the_operator(installation, site, api, is_closed):
     cluster, _, operators = installation
     good = [
         manifests.custom_tools({"a": giving("1"), "b": giving("1")}),
@@ -144,7 +146,20 @@ def test_the_last_good_version_outlives_the_operator(installation, site, api):
     site.apply(*good)
     for document in good:
         site.wait(document)
+    if is_closed:
+        source = {"secrets": [{"name": "key", "token": "hush"}]}
+        site.apply(manifests.resource("SecretSource", "key", source))
+        cluster.edit(
+            "ConfigurationPlan", namespace=site.name, backendSecretRef="key", allowAnonymous=True
+        )
+        site.cluster.wait("ConfigurationPlan", namespace=site.name)
+        cluster.edit("ConfigurationPlan", namespace=site.name, backendSecretRef="nil")
+        soon(lambda: api.send("tools/list").status, 503)
+        stored = (secret["data"].get("withdrawn") for secret in cluster.stored("bundle"))
+        kept = b"".join(gzip.decompress(base64.b64decode(data)) for data in stored if data)
+        assert (b"backendSecretRef" in kept, b"hush" in kept) == (True, False)
     assert operators[-1].stop() == 0
+    cluster.edit("ConfigurationPlan", namespace=site.name, backendSecretRef=None)
     broken = [
         manifests.custom_tools({"a": handler(BROKEN)}),
         manifests.filters({"get_orders_id": {"jsonRetain": ["id"]}}),
@@ -204,6 +219,15 @@ def test_status_says_what_guards_nothing(site, api):
     site.cluster.edit("ConfigurationPlan", namespace=site.name, toolPolicies=policies)
     status = site.cluster.wait("ConfigurationPlan", namespace=site.name)
     assert '"nil" matches no tool' in condition(status, "Warning")["message"]
+
+
+def test_a_filter_of_no_service_touches_only_the_plans_that_have_its_tools(site, api):
+    site.apply(stray := manifests.filters({"get_pets": ONLY_ID}, service="pets"))
+    assert "closed" not in site.fault(stray)
+    site.apply(near := manifests.filters({"get_stock": ONLY_ID}, "near", service="apo"))
+    eventually(lambda: "are closed" in site.fault(near))
+    status = eventually(lambda: condition(site.cluster.wait(namespace=site.name), "ArtifactStale"))
+    assert ("near" in status["message"], "filters" in status["message"]) == (True, False)
 
 
 def test_the_example_is_served(site):

@@ -4,6 +4,7 @@
 one that serves nothing yet.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -355,12 +356,14 @@ class TestEdits:
 
     def test_a_broken_edit_leaves_the_last_good_version_less_what_it_takes_away(self, site, api):
         tools = {name: giving("1") for name in ("kept", "removed", "denied", "miswritten")}
+        tools["unbracketed"] = giving("1", access="1 == 1")
         site.apply(manifests.custom_tools(tools))
         soon(lambda: "kept" in api.tools(), True)
         edit = {
             "kept": handler(BROKEN),
             "denied": giving("1", access="caller.subject == 'ana'"),
             "miswritten": giving("1", access="caller.("),
+            "unbracketed": giving("1", access="1 == 2) || (2 == 2"),
             "rush": RUSH,
         }
         site.apply(manifests.custom_tools(edit))
@@ -405,6 +408,36 @@ class TestEdits:
         site.remove(edit)
         soon(lambda: api.call("get_orders_id", {"id": "7"}).json(), ORDER)
 
+    def test_a_new_filter_of_no_service_closes_the_tools_that_it_guards(self, site, api):
+        site.apply(manifests.filters({"delete_orders_id": ONLY_ID}, "own"))
+        entries = {
+            "get_orders_id": ONLY_ID,
+            "delete_orders_id": {"jsonRetain": ["/card"]},
+            "post_orders": {"compact": True},
+        }
+        site.apply(stray := manifests.filters(entries, service="apo"))
+        assert 'no Service "apo"' in site.fault(stray)
+        soon(lambda: api.call("get_orders_id", {"id": "7"}).is_error, True)
+        assert api.call("delete_orders_id", {"id": "7"}).json() == {"id": "7"}
+        assert api.call("post_orders").json() == ORDER
+        site.apply(manifests.resource("Service", "apo", {"inline": json.dumps(SHOP)}))
+        soon(lambda: api.call("get_orders_id", {"id": "7"}).json(), ORDER)
+
+    def test_a_kept_filter_does_not_show_what_its_edit_hides(self, site, api):
+        site.apply(manifests.filters({"get_orders_id": {"jsonRetain": ["/card"]}}))
+        soon(lambda: api.call("get_orders_id", {"id": "7"}).json(), {"card": "4111"})
+        site.apply(manifests.filters({"get_orders_id": ONLY_ID}, service="api:2"))
+        soon(lambda: api.call("get_orders_id", {"id": "7"}).is_error, True)
+
+    def test_a_filter_does_not_drift_to_a_namesake_that_is_unread(self, site, api, backend):
+        site.apply(manifests.filters({"get_orders_id": ONLY_ID}, service="api:1"))
+        soon(lambda: api.call("get_orders_id", {"id": "7"}).json(), {"id": "7"})
+        site.apply(manifests.resource("Service", "next", {"name": "api", "inline": "{"}))
+        site.apply(manifests.exposed(SHOP, backend.url, service={"version": "2"})[0])
+        site.apply(manifests.custom_tools({"t": giving("1")}, service="api:2"))
+        soon(lambda: "t" in api.tools(), True)
+        assert api.call("get_orders_id", {"id": "7"}).json() == {"id": "7"}
+
     def test_content_is_kept_unless_it_is_removed_or_its_secret_is(self, site, api, backend):
         def uris():
             return {each["uri"] for each in api.request("resources/list")["resources"]}
@@ -439,6 +472,7 @@ class TestEdits:
         assert 'no Service "depot"' in site.fault(tools)
         site.apply(*manifests.exposed(SHOP, backend.url, name="depot"))
         eventually(lambda: 'no tool "get_stok"' in site.fault(tools))
+        soon(lambda: api.call("t").json(), 1)
 
         vault = manifests.exposed(
             SHOP, backend.url, name="vault", credential={"token": "t"}, allowAnonymous=True

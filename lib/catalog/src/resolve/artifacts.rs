@@ -64,15 +64,28 @@ impl<'a> Resolver<'a> {
         let namesakes = self.artifacts.get(service_name(service)).into_iter();
         let mut candidates = Vec::new();
         for artifact in namesakes.flatten().chain(&self.strays) {
+            let is_named = wanted.iter().any(|name| artifact.answers_to(name));
+            let version = artifact.spec.service.version.as_deref();
             let (claim, problem) = match self.host_of(artifact, descriptions) {
                 Ok(host) if std::ptr::eq(host, service) => (Claim::Attached, None),
-                Ok(_) => continue,
+                Ok(_) if is_named => continue,
+                Ok(host) if version.is_some() && service_version(host, descriptions).is_some() => {
+                    continue;
+                }
+                Ok(host) => {
+                    let message = format!(
+                        "it may now mean the Service {:?} in place of {:?}; give the version of one",
+                        name(&host.metadata),
+                        name(&service.metadata)
+                    );
+                    let problem = artifact.invalid("spec.service.version", message);
+                    (Claim::Drifted, Some(problem))
+                }
                 Err(problem) if artifact.spec.service.name == service_name(service) => {
                     (Claim::Namesake, Some(problem))
                 }
                 Err(problem) => (Claim::Stray, Some(problem)),
             };
-            let is_named = wanted.iter().any(|name| artifact.answers_to(name));
             if is_named || wanted.is_empty() {
                 let (secrets, own_problem) = self.secrets_of(artifact);
                 candidates.push(Candidate {

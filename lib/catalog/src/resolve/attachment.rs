@@ -80,6 +80,16 @@ impl Attachment {
             || (self.file_name.as_deref()).is_some_and(|file| file == wanted || stem(file))
     }
 
+    /// The tools of which its filters may hide something, and do not only save room.
+    pub(super) fn guarded(&self) -> impl Iterator<Item = &String> {
+        let hiding = self.spec.filters.iter().filter(|(_, filter)| {
+            self.malformed.is_some()
+                || filter.json_retain.is_some()
+                || !filter.json_patches.is_empty()
+        });
+        hiding.map(|(tool, _)| tool)
+    }
+
     /// The other Services that its tools call.
     pub fn callees(&self) -> impl Iterator<Item = ServiceRef> {
         let declared = self.spec.custom_tools.values().flat_map(|tool| &tool.tools);

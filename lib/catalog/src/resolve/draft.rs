@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use toolgate_crds::{ArtifactKind, ArtifactSpec};
 
 use super::{Attachment, Problem, Reason, Subject, fallback::Fallback};
-use crate::{Artifacts, Bundle, Credential, EndpointError};
+use crate::{Api, Artifacts, Bundle, Credential, EndpointError, Filters};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Draft {
@@ -32,6 +32,10 @@ pub(super) enum Claim {
     Namesake,
     /// It names no Service that exists.
     Stray,
+    /// A stray filter that this plan never had. It may have been meant for any Service.
+    Suspect,
+    /// It is attached to another Service of this name, but only for want of a known version.
+    Drifted,
 }
 
 pub struct Settled<T> {
@@ -46,14 +50,19 @@ pub struct Setback {
     pub problem: Problem,
     /// Whether its last good version is served.
     pub is_kept: bool,
+    /// Whether calls of some tools fail for want of its filters.
+    pub closes_tools: bool,
 }
 
 impl Setback {
     pub fn consequence(&self) -> &'static str {
-        match self.problem.kind {
-            _ if self.is_kept => "its last good version stays in use",
-            "ToolsOutputFilters" => "the tools that it cannot filter are closed",
-            _ => "it is not served",
+        match (self.is_kept, self.closes_tools) {
+            (true, false) => "its last good version stays in use",
+            (true, true) => {
+                "its last good version stays in use, and the tools that it cannot filter are closed"
+            }
+            (false, true) => "the tools that it cannot filter are closed",
+            (false, false) => "it is not served",
         }
     }
 }
@@ -70,20 +79,45 @@ impl Draft {
         attached.map(|candidate| &*candidate.artifact)
     }
 
-    /// Leaves out the artifacts of no Service, but for those that the plan names or had before.
+    /// Leaves out the artifacts that do not name this Service, but for those that the plan names or
+    /// had before, and for filters that would otherwise guard nothing.
     pub fn after(mut self, last_good: Option<&Bundle>) -> Self {
         let before = self.artifacts_of(last_good);
-        self.candidates.retain(|candidate| {
+        self.candidates.retain_mut(|candidate| {
             let Attachment { kind, name, .. } = &*candidate.artifact;
             let was_served = || before.is_some_and(|all| all.spec_of(*kind, name).is_some());
-            candidate.claim != Claim::Stray || candidate.is_named || was_served()
+            match candidate.claim {
+                Claim::Attached | Claim::Namesake | Claim::Suspect => true,
+                _ if candidate.is_named || was_served() => true,
+                Claim::Drifted => false,
+                Claim::Stray => {
+                    candidate.claim = Claim::Suspect;
+                    candidate.artifact.guarded().next().is_some()
+                }
+            }
         });
         self
     }
 
+    /// Leaves out the filters of no Service that name none of this one's tools.
+    pub fn concerning(&self, api: &Api) -> Self {
+        let is_custom = |key: &&String| {
+            self.applied()
+                .any(|artifact| artifact.spec.custom_tools.contains_key(*key))
+        };
+        let mut draft = self.clone();
+        draft.candidates.retain(|candidate| {
+            let keys: Vec<_> = candidate.artifact.guarded().collect();
+            candidate.claim != Claim::Suspect
+                || keys.iter().any(is_custom)
+                || Filters::would_match(&api.operations, &keys)
+        });
+        draft
+    }
+
     /// Whether it depends on an artifact that names another Service.
     pub fn has_strays(&self) -> bool {
-        self.candidates.iter().any(|c| c.claim == Claim::Stray)
+        (self.candidates.iter()).any(|c| matches!(c.claim, Claim::Stray | Claim::Suspect))
     }
 
     fn artifacts_of<'b>(&self, bundle: Option<&'b Bundle>) -> Option<&'b Artifacts> {
@@ -137,12 +171,19 @@ impl Draft {
             };
             let setbacks = slots.into_iter().filter_map(|slot| {
                 let (problem, fallback) = slot.fallback?;
-                let is_kept = fallback.is_kept() && outcome.is_ok();
-                Some(Setback { problem, is_kept })
+                Some(Setback {
+                    problem,
+                    is_kept: fallback.is_kept() && outcome.is_ok(),
+                    closes_tools: slot.candidate.artifact.kind == ArtifactKind::ToolsOutputFilters
+                        && fallback
+                            .shut
+                            .iter()
+                            .any(|tool| bundle.artifacts.closed.contains(tool)),
+                })
             });
             return Settled {
-                bundle,
                 setbacks: setbacks.collect(),
+                bundle,
                 outcome,
             };
         }
@@ -194,17 +235,19 @@ impl Draft {
             let used = used.filter_map(|secret| candidate.secrets.get_key_value(secret));
             all.secrets
                 .extend(used.map(|(secret, value)| (secret.clone(), value.clone())));
+            let is_ours =
+                candidate.claim == Claim::Attached || fallback.is_some_and(Fallback::is_kept);
             let shut = fallback.map(|fallback| fallback.shut.clone());
             match (kind, shut.filter(|shut| !shut.is_empty())) {
                 (_, None) => {}
                 (ArtifactKind::CustomTools, Some(shut)) => {
                     all.withheld.insert(name.clone(), shut);
                 }
-                (_, Some(shut)) if candidate.claim == Claim::Namesake => doubtful.extend(shut),
-                (_, Some(shut)) => all.closed.extend(shut),
+                (_, Some(shut)) if is_ours => all.closed.extend(shut),
+                (_, Some(shut)) => doubtful.extend(shut),
             }
         }
-        // A tool that has a filter for this version does not need that of another.
+        // A tool that has a filter does not need one that may be for another Service or version.
         doubtful.retain(|tool| !all.filters.iter().any(|f| f.entries.contains_key(tool)));
         all.closed.extend(doubtful);
         let tools = all.custom_tools.iter().flat_map(|a| a.entries.values());

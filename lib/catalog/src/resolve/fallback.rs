@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use toolgate_crds::{Access, ArtifactKind, ArtifactSpec, CustomTool, Scopes};
 
 use super::draft::{Candidate, Claim};
-use crate::Artifacts;
+use crate::{Artifacts, endpoint::Gate};
 
 pub struct Fallback<'a> {
     pub served: ArtifactSpec,
@@ -89,10 +89,16 @@ impl<'a> Fallback<'a> {
         let current = &self.candidate.artifact.spec.filters;
         if self.candidate.problem.is_none() {
             self.served.filters.extend(current.clone());
-        } else if self.candidate.claim != Claim::Stray || self.is_kept() {
-            let is_new = |tool: &&String| !self.served.filters.contains_key(*tool);
-            self.shut = current.keys().filter(is_new).cloned().collect();
+            return;
         }
+        // A filter that has changed may hide more than the kept one. One that does not parse is
+        // empty here.
+        let is_covered = |tool: &&String| {
+            let (kept, now) = (self.served.filters.get(*tool), &current[*tool]);
+            kept.is_some_and(|kept| kept == now || *now == Default::default())
+        };
+        let guarded = self.candidate.artifact.guarded();
+        self.shut = guarded.filter(|tool| !is_covered(tool)).cloned().collect();
     }
 
     fn narrow_content(&mut self) {
@@ -135,6 +141,10 @@ fn narrow(kept: &mut CustomTool, now: &CustomTool) -> bool {
     // With both, the calls that a tool makes skip `toolPolicies`.
     let states_both = |tool: &CustomTool| tool.access.is_some() && tool.scopes.is_some();
     if states_both(kept) != states_both(now) || now.scopes == Some(Scopes::Switch(true)) {
+        return false;
+    }
+    // Once in brackets, a rule that lacks its outer ones would parse, and admit callers by itself.
+    if Gate::new(None, now.access.as_ref()).is_err() {
         return false;
     }
     // Without its `workload`, other tools could call it past the new handoff.
