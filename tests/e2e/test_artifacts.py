@@ -94,6 +94,24 @@ def test_only_the_templates_of_a_helm_chart_are_skipped(toolgate, folder):
     assert toolgate.run("validate", "-f", folder).returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("field", "is_dropped"),
+    [
+        ("excludedOperations", True),
+        ("limits", True),
+        ("includedOperations", False),
+        ("artifacts", False),
+        ("toolPolicies", False),
+    ],
+)
+def test_a_blank_field_is_dropped_unless_that_would_widen(toolgate, folder, field, is_dropped):
+    file = folder / "resources.yaml"
+    blank = f"  {field}: # none\n    # - a\n  backendEndpoint:"
+    file.write_text(file.read_text().replace("  backendEndpoint:", blank))
+    result = toolgate.run("validate", "-f", folder)
+    assert (result.returncode == 0, "has no value" not in result.stderr) == (is_dropped,) * 2
+
+
 TOOLS = """\
 apiVersion: reshapr.io/v1alpha1
 kind: CustomTools

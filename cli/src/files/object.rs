@@ -17,7 +17,9 @@ use super::{Fault, outline::Outline};
 
 const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
-const GATES: [&str; 15] = [
+const GATES: [&str; 17] = [
+    "includedOperations",
+    "artifacts",
     "apiKeySecretRef",
     "oauth2Configuration",
     "toolPolicies",
@@ -248,15 +250,32 @@ impl Document<'_> {
         Some((name, value.line))
     }
 
-    /// Reads straight from the text, which is how an unquoted `1.10` keeps its digits.
-    pub fn typed<T: DeserializeOwned>(&self) -> Result<Box<T>, Fault> {
+    /// The API server drops a field of `spec` that has nothing after it, as when all its items are
+    /// commented out. Each line keeps its number.
+    fn without_blank_fields(&self) -> String {
         let Outline {
             range,
             line,
             column,
+            fields,
             ..
         } = self.outline;
         let text = " ".repeat(*column) + &self.text[range.clone()];
+        let mut lines: Vec<_> = text.split_inclusive('\n').collect();
+        let of_spec = fields.get("spec").into_iter().flat_map(|spec| &spec.fields);
+        for (name, value) in of_spec.filter(|(_, value)| value.is_null) {
+            if let Some(text) = lines.get_mut(value.line.saturating_sub(*line))
+                && text.split('#').next().map(str::trim) == Some(&format!("{name}:"))
+            {
+                *text = "\n";
+            }
+        }
+        lines.concat()
+    }
+
+    /// Reads straight from the text, which is how an unquoted `1.10` keeps its digits.
+    pub fn typed<T: DeserializeOwned>(&self) -> Result<Box<T>, Fault> {
+        let (line, text) = (self.outline.line, self.without_blank_fields());
         // A snippet would show the secrets near a mistake.
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
