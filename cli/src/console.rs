@@ -35,7 +35,7 @@ use tokio::net::TcpListener;
 use toolgate_catalog::Reach;
 use toolgate_proxy::Gateway;
 
-use crate::{kubeconfig, limits, output, server::StopSignals};
+use crate::{kubeconfig, limits, output, signals::StopSignals};
 use access::Tokens;
 use api::{Console, Store};
 use cluster::Cluster;

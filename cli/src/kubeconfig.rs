@@ -1,4 +1,4 @@
-//! The user's own way into a cluster, chosen as kubectl chooses it.
+//! The way into a cluster, chosen as kubectl chooses it.
 
 use std::path::PathBuf;
 
@@ -62,6 +62,12 @@ impl Args {
                 .ok_or_else(|| unreadable(error)),
         }
     }
+}
+
+/// For the operator and the proxy, which have no flags for this.
+pub async fn usual_client() -> anyhow::Result<Client> {
+    let client = Client::try_default().await;
+    client.context("cannot find a cluster; set KUBECONFIG, or run in a pod")
 }
 
 /// A parser's message quotes the lines around a mistake, which hold tokens.

@@ -18,9 +18,11 @@ mod proxy;
 mod runtime;
 mod serve;
 mod server;
+mod signals;
 mod telemetry;
 mod text_file;
 mod validate;
+mod web_url;
 
 use std::process::ExitCode;
 
@@ -125,7 +127,7 @@ fn explain(error: &anyhow::Error) -> String {
     message
 }
 
-/// Configuration is compiled on this thread, and requests are served on the runtime's own.
+/// The command runs on this thread, so compiling its configuration holds up no request.
 fn run(command: Command) -> anyhow::Result<()> {
     runtime::start()?.block_on(async {
         match command {

@@ -53,12 +53,8 @@ pub struct Client {
 
 impl Client {
     /// Finds out which revision the server speaks. `headers` go with every request.
-    pub async fn connect(url: &Url, headers: HeaderMap) -> Result<Self, Error> {
-        Self::connect_with(url, headers, true).await
-    }
-
-    /// For a URL that the user did not give, which may have to stay off this host.
-    pub async fn connect_with(
+    /// A URL that the user did not give may have to stay off this host.
+    pub async fn connect(
         url: &Url,
         mut headers: HeaderMap,
         allow_loopback: bool,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use toolgate_operator::{Config, Settings};
 
-use crate::{admin, proxy::connect, server::StopSignals};
+use crate::{admin, kubeconfig, signals::StopSignals};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("declared").args(["gateway_namespace", "pools"]).required(true))]
@@ -51,7 +51,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         None => Config::single_pool(args.gateway_namespace.unwrap_or_default(), args.public_url)?,
     };
     let mut stop = StopSignals::new()?;
-    let client = connect().await?;
+    let client = kubeconfig::usual_client().await?;
     let leader_namespace = args
         .leader_namespace
         .unwrap_or_else(|| client.default_namespace().to_owned());

@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::Context;
-use kube::Client;
 use tokio::sync::watch;
 use toolgate_catalog::{Api, Bundle, Reach, resource_id};
 use toolgate_pool::{Envelope, Target};
 use toolgate_proxy::{Address, Exposition, Gateway, Settings};
 
-use crate::server::{self, StopSignals};
+use crate::{kubeconfig, server, signals::StopSignals};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +31,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         server.credential_store()?,
     );
     let mut stop = StopSignals::new()?;
-    let client = connect().await?;
+    let client = kubeconfig::usual_client().await?;
     let readiness = server.admin.start().await?;
     let (reporter, mut reports) = watch::channel(None);
     let follow =
@@ -55,11 +53,6 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         outcome = serve => outcome,
         never = follow => match never {},
     }
-}
-
-pub async fn connect() -> anyhow::Result<Client> {
-    let client = Client::try_default().await;
-    client.context("cannot find a cluster; set KUBECONFIG, or run in a pod")
 }
 
 struct Pooled(Arc<Gateway>);

@@ -132,7 +132,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
                 Some(_) => "/mcp".to_owned(),
                 None => gateway.path_of(exposition),
             };
-            let url = gateway.public_url().of(&path).to_string();
+            let url = gateway.public_url().of(&path);
             if is_among_few && !crate::telemetry::logs_are_json() {
                 let (at, needs_key) = (&exposition.address, exposition.asks_for_key());
                 let stdio = args.on_stdio(&at.label()).unwrap_or_default();

@@ -7,10 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::net::TcpListener;
 use toolgate_catalog::Reach;
 use toolgate_proxy::{Access, CredentialStore, Gateway, Listener, PublicUrl, Settings};
 use url::Url;
@@ -18,7 +15,9 @@ use url::Url;
 use crate::{
     admin::{self, Readiness},
     certificate,
+    signals::StopSignals,
     telemetry::Traces,
+    web_url,
 };
 
 #[derive(clap::Args)]
@@ -30,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     pub admin: admin::Args,
     /// Where clients reach this server, if an ingress or a tunnel is in front of it
-    #[arg(long, env = "TOOLGATE_PUBLIC_URL", value_name = "URL", value_parser = web_url)]
+    #[arg(long, env = "TOOLGATE_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
     pub public_url: Option<Url>,
     /// Host names to answer to, beside the public URL's
     #[arg(
@@ -177,26 +176,6 @@ pub async fn until_stopped(
     Ok(outcome??)
 }
 
-/// SIGTERM and SIGINT.
-pub struct StopSignals([tokio::signal::unix::Signal; 2]);
-
-impl StopSignals {
-    pub fn new() -> std::io::Result<Self> {
-        Ok(Self([
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        ]))
-    }
-
-    pub async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    }
-}
-
 /// `HOST:PORT`, or a bare port on loopback.
 pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = text.parse::<u16>() {
@@ -206,9 +185,6 @@ pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
     found.ok_or_else(|| "expected an address such as 127.0.0.1:7777 or 0.0.0.0:7777".into())
 }
 
-fn web_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| "expected a URL such as https://mcp.example.com".into())
+fn public_url(text: &str) -> Result<Url, String> {
+    web_url::parse(text).ok_or_else(|| "expected a URL such as https://mcp.example.com".into())
 }

@@ -3,10 +3,12 @@
 //! Nothing waits for the answer: the work stops, and starts again from the top once it has come.
 //! Over HTTP, all that must be remembered meanwhile travels with the client, sealed.
 
+mod capabilities;
+
 use std::{
     collections::HashSet,
     io::{Read, Write},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -14,17 +16,19 @@ use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 use futures_util::future::try_join_all;
 use http::StatusCode;
 use jsonwebtoken::get_current_timestamp;
-use rmcp::{ErrorData, model::ErrorCode};
+use rmcp::ErrorData;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Map, Value, json};
 
 use crate::{
     context::Context,
     failure::{Failure, FailureKind},
     keys::fingerprint,
+    mutex::lock,
     revision::Revision,
     rpc::Request,
 };
+pub use capabilities::Capabilities;
 
 /// Tells this state, in this format, from that of a request for a credential.
 const PREFIX: &str = "1.";
@@ -64,65 +68,6 @@ pub struct Question {
     pub key: String,
     pub method: Method,
     pub params: Value,
-}
-
-/// What a client has declared that it can be asked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Capabilities {
-    form: bool,
-    pub url: bool,
-    sampling: bool,
-    roots: bool,
-}
-
-impl Capabilities {
-    pub fn read(declared: Option<&RawValue>) -> Self {
-        let declared = declared.and_then(|raw| serde_json::from_str(raw.get()).ok());
-        let declared: Value = declared.unwrap_or_default();
-        let elicitation = &declared["elicitation"];
-        let url = elicitation["url"].is_object();
-        Self {
-            // A client that names no mode means forms.
-            form: elicitation["form"].is_object() || elicitation.is_object() && !url,
-            url,
-            sampling: declared["sampling"].is_object(),
-            roots: declared["roots"].is_object(),
-        }
-    }
-
-    fn needed_for(method: Method, params: &Value) -> Self {
-        let is_url = params["mode"] == "url";
-        Self {
-            form: method == Method::Elicit && !is_url,
-            url: method == Method::Elicit && is_url,
-            sampling: method == Method::Sample,
-            roots: method == Method::Roots,
-        }
-    }
-
-    fn covers(self, needed: Self) -> bool {
-        self.form >= needed.form
-            && self.url >= needed.url
-            && self.sampling >= needed.sampling
-            && self.roots >= needed.roots
-    }
-
-    pub fn to_json(self) -> Value {
-        let mut json = json!({});
-        for (mode, _) in [("form", self.form), ("url", self.url)]
-            .into_iter()
-            .filter(|(_, has)| *has)
-        {
-            json["elicitation"][mode] = json!({});
-        }
-        for (name, _) in [("sampling", self.sampling), ("roots", self.roots)]
-            .into_iter()
-            .filter(|(_, has)| *has)
-        {
-            json[name] = json!({});
-        }
-        json
-    }
 }
 
 /// The fields of an `input_required` result.
@@ -228,7 +173,7 @@ impl<'a> Dialogue<'a> {
 
     /// The client's answer. Without one, the question waits for [`Self::pause`].
     pub fn answer(&self, mut question: Question) -> Option<Value> {
-        let mut round = self.round();
+        let mut round = lock(&self.round);
         if round.open.len() > MAX_QUESTIONS {
             return None;
         }
@@ -262,7 +207,7 @@ impl<'a> Dialogue<'a> {
 
     /// Puts the open questions to the client.
     pub async fn pause(&mut self, context: &Context<'_>, memory: Value) -> Pause {
-        let questions = std::mem::take(&mut *self.round()).open;
+        let questions = std::mem::take(&mut *lock(&self.round)).open;
         let failed = |kind, message| Pause::Failed(Failure::new(kind, message));
         if self.state.round == MAX_ROUNDS || questions.len() > MAX_QUESTIONS {
             let message = format!(
@@ -320,17 +265,14 @@ impl<'a> Dialogue<'a> {
     }
 
     fn cannot_ask(&self, context: &Context, needed: Capabilities) -> Pause {
-        let needed = needed.to_json();
         let message = match context.http.is_some() && !self.revision.is_stateless() {
             true => "This needs input from the client, which is asked only with MCP 2026-07-28 or on standard input".into(),
-            false => format!("This needs input from a client with the capabilities {needed}"),
+            false => format!("This needs input from a client with the capabilities {}", needed.to_json()),
         };
         if !self.revision.is_stateless() {
-            return Pause::Failed(Failure::new(FailureKind::InvalidInput, message));
+            return Pause::Failed(Failure::invalid(message));
         }
-        let data = Some(json!({"requiredCapabilities": needed}));
-        let error = ErrorData::new(ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY, message, data);
-        Pause::Refused(StatusCode::BAD_REQUEST, error)
+        Pause::Refused(StatusCode::BAD_REQUEST, needed.missing(message))
     }
 
     /// A state opens only for the same Exposition, user, target and arguments.
@@ -391,10 +333,6 @@ impl<'a> Dialogue<'a> {
             state if state.expires >= get_current_timestamp() => Ok(state),
             _ => Err(ErrorData::invalid_params("requestState has expired", None)),
         }
-    }
-
-    fn round(&self) -> MutexGuard<'_, Round> {
-        self.round.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -2,10 +2,7 @@
 //!
 //! They hold no arguments and no results, except the code of a script.
 
-use std::{
-    io::{self, Write},
-    time::{Instant, SystemTime},
-};
+use std::time::{Instant, SystemTime};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use opentelemetry::TraceId;
@@ -17,6 +14,7 @@ use crate::{
     context::Context,
     dispatch::Verdict,
     failure::FailureKind,
+    log::write_log_line,
     observe::{Parent, Report},
 };
 
@@ -104,8 +102,8 @@ impl Drop for InnerCall<'_> {
 }
 
 fn script(report: &Report) -> Option<String> {
-    let tool = code_mode::Tool::named(report.request.target()?)?;
-    if tool != code_mode::Tool::Execute || !report.context.server.endpoint.has_code_mode() {
+    let tool = code_mode::Tool::find(&report.context.server.endpoint, report.request.target()?)?;
+    if tool != code_mode::Tool::Execute {
         return None;
     }
     // Read as the call reads them, so that both take the same one of two `code` keys.
@@ -159,24 +157,4 @@ fn write(
     }
     // Not through the logger, so that no log level can switch the records off.
     write_log_line(&record.to_string()).ok();
-}
-
-/// Writes to standard error in one piece, so that the lines of two threads do not mix.
-pub fn write_log_line(text: &str) -> io::Result<()> {
-    io::stderr().write_all((escape_for_log(text) + "\n").as_bytes())
-}
-
-/// Spells out what would start a line, steer a terminal or reverse the text after it. JSON stays
-/// valid and keeps its meaning.
-pub fn escape_for_log(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len() + 1);
-    for c in text.chars() {
-        let is_layout = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match c {
-            '\n' => escaped.push_str("\\n"),
-            _ if c.is_control() || is_layout => escaped += &format!("\\u{:04x}", u32::from(c)),
-            _ => escaped.push(c),
-        }
-    }
-    escaped
 }

@@ -137,7 +137,6 @@ fn complete(
     request: BackendRequest,
     proof: Option<&Proof>,
 ) -> Result<Request<Bytes>, Failure> {
-    let invalid = |message: String| Failure::new(FailureKind::InvalidInput, message);
     let endpoint = &context.server.endpoint;
     let rules = &endpoint.request_headers;
     let mut headers = request.headers;
@@ -145,7 +144,7 @@ fn complete(
         .keys()
         .find(|name| rules.denies(name) && is_argument(name))
     {
-        return Err(invalid(format!(
+        return Err(Failure::invalid(format!(
             "This endpoint does not let the {name} header be sent"
         )));
     }
@@ -175,7 +174,7 @@ fn complete(
         proof.apply(&mut headers, &mut url);
     }
     let uri = Uri::try_from(url)
-        .map_err(|error| invalid(format!("The arguments make no usable URL: {error}")))?;
+        .map_err(|error| Failure::invalid(format!("The arguments make no usable URL: {error}")))?;
     let mut complete = Request::new(request.body);
     *complete.method_mut() = request.method;
     *complete.uri_mut() = uri;

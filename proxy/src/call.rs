@@ -126,16 +126,8 @@ async fn call_tool(
         Err(busy) => return Ok(Called::Done(busy.into())),
     };
     let arguments = arguments(context, params.arguments)?;
-    let origin = Origin {
-        parent,
-        tree: None,
-        depth: 0,
-        skips_policies: false,
-        read_only: false,
-    };
-    if server.endpoint.has_code_mode()
-        && let Some(tool) = code_mode::Tool::named(name)
-    {
+    let origin = Origin::client(parent);
+    if let Some(tool) = code_mode::Tool::find(&server.endpoint, name) {
         // Boxed, so that direct calls do not carry the state of a script around.
         return Box::pin(tool.call(context, origin, request, arguments)).await;
     }
@@ -147,10 +139,7 @@ async fn call_tool(
         workload::list(context).await;
         return Err(ErrorData::invalid_params(not_callable(context, name), None));
     };
-    if catalog
-        .custom(tool)
-        .is_some_and(|custom| custom.code().is_some())
-    {
+    if catalog.has_code(tool) {
         return Ok(Box::pin(call_code(context, origin, request, tool, arguments)).await);
     }
     Ok(

@@ -4,12 +4,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use toolgate_catalog::{Endpoint, Identity, Tool};
 
-use crate::{
-    code_mode,
-    credentials::TokenSlot,
-    failure::{Failure, FailureKind},
-    workload::Claim,
-};
+use crate::{code_mode, credentials::TokenSlot, failure::Failure, workload::Claim};
 
 /// A caller of one Exposition. It lives no longer than the plan that it was made for.
 pub struct Caller {
@@ -102,11 +97,10 @@ impl<'a> Surface<'a> {
             position,
             &self.caller.identity,
         );
-        let message = match missing.join(" ") {
-            none if none.is_empty() => "Access denied: this caller may not use the tool".into(),
-            scopes => format!("Access denied: the tool needs the scopes {scopes}"),
-        };
-        Failure::new(FailureKind::AccessDenied, message)
+        match missing.is_empty() {
+            true => Failure::denied("this caller may not use the tool"),
+            false => Failure::denied(&format!("the tool needs the scopes {}", missing.join(" "))),
+        }
     }
 
     pub fn tools(self) -> impl Iterator<Item = &'a Tool> + Clone {

@@ -6,7 +6,7 @@ mod types;
 
 use rmcp::ErrorData;
 use serde_json::Value;
-use toolgate_catalog::CODE_MODE_TOOLS;
+use toolgate_catalog::{CODE_MODE_TOOLS, Endpoint};
 
 use crate::{
     Limits,
@@ -27,7 +27,11 @@ impl Tool {
     /// In the order of [`CODE_MODE_TOOLS`].
     pub const ALL: [Self; 3] = [Self::Search, Self::Types, Self::Execute];
 
-    pub fn named(name: &str) -> Option<Self> {
+    /// The one of this name, if the endpoint has Code Mode.
+    pub fn find(endpoint: &Endpoint, name: &str) -> Option<Self> {
+        if !endpoint.has_code_mode() {
+            return None;
+        }
         let position = CODE_MODE_TOOLS.iter().position(|known| *known == name)?;
         Some(Self::ALL[position])
     }

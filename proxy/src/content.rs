@@ -40,7 +40,7 @@ pub struct Library {
 impl Library {
     pub fn new(gateway: &Gateway, bundle: &Bundle, content: &Content) -> Result<Self, BuildError> {
         let routes = gateway.routes.load();
-        let before = routes.by_id(&bundle.id()).and_then(|e| e.server.as_ref());
+        let before = routes.server(&bundle.id());
         Ok(Self {
             remote: Remote::new(gateway, &bundle.artifacts)?,
             shelf: Shelf::new(content, before.map(|server| &server.library.shelf)),

@@ -11,9 +11,9 @@ use std::{
 use tokio::sync::Mutex;
 use toolgate_catalog::{Credential, CredentialError};
 use toolgate_crds::AuthMethod;
-use toolgate_outbound::Client;
 
 use crate::{
+    BuildError, Gateway,
     context::Context,
     elicitation,
     failure::{Failure, FailureKind},
@@ -43,8 +43,12 @@ pub struct TokenSlot(Mutex<Option<(Obtained, Instant)>>);
 type Obtained = Result<Arc<Lent>, Failure>;
 
 impl Credentials {
-    /// `http` reaches the token endpoint.
-    pub fn new(settings: Credential, http: Arc<Client>) -> Result<Self, CredentialError> {
+    pub fn new(gateway: &Gateway, settings: Credential) -> Result<Self, BuildError> {
+        // A client certificate is not for the token endpoint.
+        let http = gateway.client(&Credential {
+            cert_pem: settings.cert_pem.clone(),
+            ..Credential::default()
+        })?;
         Ok(Self {
             fixed: settings.fixed_proof()?.map(Lent::new).map(Arc::new),
             oauth: settings
@@ -104,9 +108,9 @@ impl Credentials {
                 ("subject_token_type", ACCESS_TOKEN),
             ],
             (Some(AuthMethod::TokenExchange), None) => {
-                let message =
-                    "Access denied: the backend is called in exchange for a caller's token";
-                return Err(Failure::new(FailureKind::AccessDenied, message));
+                return Err(Failure::denied(
+                    "the backend is called in exchange for a caller's token",
+                ));
             }
             _ => vec![("grant_type", "client_credentials")],
         };
@@ -144,4 +148,12 @@ impl Credentials {
             )
         })
     }
+}
+
+/// With its variables taken from the environment of this process.
+pub fn expanded(credential: &Option<Credential>) -> Result<Credential, CredentialError> {
+    credential
+        .clone()
+        .unwrap_or_default()
+        .expanded(|name| std::env::var(name).ok())
 }

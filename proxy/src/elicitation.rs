@@ -126,13 +126,8 @@ pub async fn ask(
         ));
     }
     if !Capabilities::read(params.meta.capabilities).url {
-        let data = json!({"requiredCapabilities": {"elicitation": {"url": {}}}});
         let message = "A credential is needed, and the client must be able to open a link for it";
-        let error = ErrorData::new(
-            ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
-            message,
-            Some(data),
-        );
+        let error = Capabilities::URL.missing(message.into());
         return Ok(Asking::Error(StatusCode::BAD_REQUEST, error));
     }
 
@@ -154,8 +149,7 @@ pub async fn ask(
             Some("accept") if arrives(context).await => return Ok(Asking::Done),
             Some("decline" | "cancel") => {
                 Link::take(context.gateway, &id).await.ok();
-                let message = "Access denied: the user chose not to give a credential";
-                return Err(Failure::new(FailureKind::AccessDenied, message));
+                return Err(Failure::denied("the user chose not to give a credential"));
             }
             _ => {}
         }

@@ -8,8 +8,8 @@ use std::{
 
 use serde_json::{json, value::RawValue};
 use toolgate_catalog::{
-    Api, Bundle, BundledService, Catalog, Credential, CredentialError, Declarations, Endpoint,
-    EndpointError, Identity, SearchIndex, Tool,
+    Api, Bundle, BundledService, Catalog, CredentialError, Declarations, Endpoint, EndpointError,
+    Identity, SearchIndex, Tool,
 };
 use toolgate_crds::{CacheScope, ToolPolicy};
 use toolgate_sandbox::Program;
@@ -20,7 +20,7 @@ use crate::{
     backend::Backend,
     caller::Caller,
     content::Library,
-    credentials::Credentials,
+    credentials::{Credentials, expanded},
     listing::Listing,
     load::Load,
     metrics::Meters,
@@ -115,7 +115,7 @@ impl Exposition {
 
     /// Whether another Service's custom tool finds a tool of this name here.
     pub fn can_reach(&self, tool: &str) -> bool {
-        (self.server.as_ref()).is_some_and(|server| server.endpoint.can_reach(tool))
+        (self.server.as_ref()).is_some_and(|server| server.endpoint.catalog.reach(tool).is_some())
     }
 
     /// How many tools can be called, directly or from scripts.
@@ -175,8 +175,7 @@ impl Server {
         }
         let (limits, notes) = settings.limits_for(&plan.limits);
         let (mut load, note) = Load::new(&plan.limits, settings);
-        let served = gateway.routes.load().by_id(&bundle.id()).cloned();
-        if let Some(before) = served.as_ref().and_then(|served| served.server.as_ref()) {
+        if let Some(before) = gateway.routes.load().server(&bundle.id()) {
             load.take_over(&before.load);
             if let (Guard::OAuth(oauth), Guard::OAuth(before)) = (&mut guard, &before.guard) {
                 oauth.take_over(before);
@@ -199,6 +198,7 @@ impl Server {
             ..Identity::default()
         };
         let authorizer = authorizer(gateway, bundle, &endpoint)?;
+        let label = Address::of(bundle).label();
         let varies = endpoint.policies.positions() > 0 || authorizer.is_some();
         Ok(Self {
             id: bundle.id(),
@@ -206,7 +206,8 @@ impl Server {
             may_ask_for_credentials: credential.use_elicitation
                 || endpoint.foreign_tools().next().is_some(),
             programs: programs(&endpoint),
-            label: Address::of(bundle).label(),
+            meters: Meters::of(&label),
+            label,
             warnings,
             organization: bundle.organization.clone(),
             info: serde_json::value::to_raw_value(&info).expect("a JSON value serialises"),
@@ -214,14 +215,13 @@ impl Server {
             tokenless: Arc::new(Caller::new(&endpoint, identity, None)),
             policies: plan.tool_policies.clone(),
             load,
-            meters: Meters::of(&Address::of(bundle).label()),
             backend: Backend {
                 client: gateway.client(&credential)?,
                 timeout: (plan.backend_timeout).map_or(settings.backend_timeout, |ms| {
                     Duration::from_millis(ms.get())
                 }),
             },
-            credentials: credentials(gateway, credential)?,
+            credentials: Credentials::new(gateway, credential)?,
             limits,
             direct_result_chars: plan.limits.max_result_size.map(|_| limits.result_chars),
             cache_ms: plan.cache_policy.ttl_ms.unwrap_or(if authorizer.is_some() {
@@ -314,13 +314,6 @@ fn authorizer(
     )?))
 }
 
-pub(crate) fn expanded(credential: &Option<Credential>) -> Result<Credential, CredentialError> {
-    credential
-        .clone()
-        .unwrap_or_default()
-        .expanded(|name| std::env::var(name).ok())
-}
-
 fn guard(gateway: &Gateway, bundle: &Bundle, endpoint: &Endpoint) -> Result<Guard, BuildError> {
     Ok(match (&bundle.api_key, &bundle.plan.oauth2_configuration) {
         (Some(key), _) => Guard::Key(key.clone()),
@@ -334,16 +327,4 @@ fn guard(gateway: &Gateway, bundle: &Bundle, endpoint: &Endpoint) -> Result<Guar
         }
         (None, None) => Guard::Open,
     })
-}
-
-pub(crate) fn credentials(
-    gateway: &Gateway,
-    credential: Credential,
-) -> Result<Credentials, BuildError> {
-    // A client certificate is not for the token endpoint.
-    let for_tokens = Credential {
-        cert_pem: credential.cert_pem.clone(),
-        ..Credential::default()
-    };
-    Ok(Credentials::new(credential, gateway.client(&for_tokens)?)?)
 }

@@ -31,6 +31,17 @@ impl Failure {
         let message = message.to_string();
         Self { kind, message }
     }
+
+    pub fn invalid(message: impl ToString) -> Self {
+        Self::new(FailureKind::InvalidInput, message)
+    }
+
+    pub fn denied(reason: &str) -> Self {
+        Self::new(
+            FailureKind::AccessDenied,
+            format!("Access denied: {reason}"),
+        )
+    }
 }
 
 impl FailureKind {

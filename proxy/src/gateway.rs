@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
+    sync::{Arc, Mutex, OnceLock, Weak},
 };
 
 use arc_swap::ArcSwap;
@@ -19,7 +19,7 @@ use url::Url;
 use crate::{
     Address, BuildError, CredentialStore, Exposition, PublicUrl, Settings, content::Watched,
     exposition::Server, in_flight::InFlight, keys::KeyRing, listing::Listing, load::Counter,
-    metrics, notices::Level, routes::Routes, session::SessionId,
+    metrics, mutex::lock, notices::Level, routes::Routes, session::SessionId,
 };
 
 const REMEMBERED_SESSIONS: usize = 16_384;
@@ -134,7 +134,7 @@ impl Gateway {
         credential: &Credential,
     ) -> Result<Arc<Client>, toolgate_outbound::Error> {
         let options = client_options(credential, self.settings.allow_loopback);
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = lock(&self.clients);
         if let Some(client) = clients.get(&options).and_then(Weak::upgrade) {
             return Ok(client);
         }

@@ -2,13 +2,13 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
 };
 
 use futures_util::future::{AbortHandle, Abortable};
 use serde_json::value::RawValue;
 
-use crate::session::SessionId;
+use crate::{mutex::lock, session::SessionId};
 
 /// A request id means something only within its session, so no caller can stop another's call.
 type Key = (SessionId, Box<str>);
@@ -26,7 +26,7 @@ impl InFlight {
     ) -> Option<T> {
         let key = (session, request.get().into());
         let (handle, registration) = AbortHandle::new_pair();
-        let _listed = match self.requests().entry(key) {
+        let _listed = match lock(&self.0).entry(key) {
             Entry::Vacant(place) => Some(Listed(self, place.insert_entry(handle).key().clone())),
             // A client that reuses an id can cancel only the first request with it.
             Entry::Occupied(_) => None,
@@ -35,13 +35,9 @@ impl InFlight {
     }
 
     pub fn cancel(&self, session: SessionId, request: &RawValue) {
-        if let Some(handle) = self.requests().get(&(session, request.get().into())) {
+        if let Some(handle) = lock(&self.0).get(&(session, request.get().into())) {
             handle.abort();
         }
-    }
-
-    fn requests(&self) -> MutexGuard<'_, HashMap<Key, AbortHandle>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -50,6 +46,6 @@ struct Listed<'a>(&'a InFlight, Key);
 
 impl Drop for Listed<'_> {
     fn drop(&mut self) {
-        self.0.requests().remove(&self.1);
+        lock(&self.0.0).remove(&self.1);
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -16,6 +16,7 @@ use toolgate_sandbox::GRACE;
 
 use crate::{
     keys,
+    mutex::lock,
     rpc::{self, Payload},
 };
 
@@ -63,7 +64,7 @@ impl Link {
         let (id, (sender, response)) = (hex::encode(keys::random::<8>()), oneshot::channel());
         let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
         {
-            let mut awaited = responses.awaited();
+            let mut awaited = lock(&responses.0);
             awaited.retain(|_, sender| !sender.is_closed());
             awaited.insert(id, sender);
         }
@@ -74,9 +75,7 @@ impl Link {
 
 /// The requests that a client has yet to answer, by id.
 #[derive(Default)]
-pub struct Responses(Mutex<Awaited>);
-
-type Awaited = HashMap<String, oneshot::Sender<Result<Value, String>>>;
+pub struct Responses(Mutex<HashMap<String, oneshot::Sender<Result<Value, String>>>>);
 
 impl Responses {
     /// Hands a message, or each of a batch, to the request that it answers, if it answers one.
@@ -96,7 +95,7 @@ impl Responses {
             error: Value,
         }
         if let Ok(Response { id, result, error }) = serde_json::from_slice(message)
-            && let Some(sender) = self.awaited().remove(&id)
+            && let Some(sender) = lock(&self.0).remove(&id)
         {
             let cause = || {
                 error["message"]
@@ -106,10 +105,6 @@ impl Responses {
             };
             sender.send(result.ok_or_else(cause)).ok();
         }
-    }
-
-    fn awaited(&self) -> MutexGuard<'_, Awaited> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -8,13 +8,13 @@ mod families;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, LazyLock, Mutex, Weak},
     time::{Duration, SystemTime},
 };
 
 pub use families::metric_families;
 
-use crate::{Exposition, dispatch::Verdict, failure::FailureKind};
+use crate::{Exposition, dispatch::Verdict, failure::FailureKind, mutex::lock};
 
 /// The last stands for every method that is not listed.
 const METHODS: [&str; 16] = [
@@ -170,10 +170,6 @@ struct Proxy {
 
 static PROXY: LazyLock<Mutex<Proxy>> = LazyLock::new(Mutex::default);
 static REJECTIONS: Mutex<BTreeMap<u16, u64>> = Mutex::new(BTreeMap::new());
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Meters {
     pub fn of(exposition: &str) -> Self {

@@ -1,7 +1,7 @@
 //! Progress and log messages, from handlers to the client.
 
 use std::{
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
@@ -12,6 +12,7 @@ use toolgate_sandbox::Notice;
 
 use crate::{
     context::Context,
+    mutex::lock,
     revision::Revision,
     rpc::{self, Meta},
     script::well_formed,
@@ -59,7 +60,7 @@ impl<'a> Notices<'a> {
     }
 
     pub fn send(&self, context: &Context, tool: &str, notice: Notice) {
-        let mut sent = self.sent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sent = lock(&self.sent);
         let is_hasty = sent.count >= BURST && sent.last.is_some_and(|last| last.elapsed() < PACE);
         if is_hasty || sent.bytes >= MAX_BYTES || !takes_events(context) {
             return;

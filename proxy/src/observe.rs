@@ -94,8 +94,11 @@ impl<'a> Report<'a> {
     }
 
     fn code_mode_tool(&self) -> Option<&'static str> {
-        let applies = self.method.is_tool_call() && self.context.server.endpoint.has_code_mode();
-        let tool = code_mode::Tool::named(self.request.target().filter(|_| applies)?)?;
+        let name = self
+            .request
+            .target()
+            .filter(|_| self.method.is_tool_call())?;
+        let tool = code_mode::Tool::find(&self.context.server.endpoint, name)?;
         Some(CODE_MODE_TOOLS[tool as usize])
     }
 }

@@ -37,6 +37,19 @@ pub struct Origin<'a> {
     pub read_only: bool,
 }
 
+impl<'a> Origin<'a> {
+    /// For what the client itself asks for.
+    pub fn client(parent: Parent<'a>) -> Self {
+        Self {
+            parent,
+            tree: None,
+            depth: 0,
+            skips_policies: false,
+            read_only: false,
+        }
+    }
+}
+
 pub enum Output {
     /// Of any status.
     Answer(Answer),
@@ -83,7 +96,7 @@ async fn steps(
             if custom.workload.is_some() {
                 workload::authorize(context, tool).await?;
             }
-            let input = custom.accept(arguments).map_err(invalid)?;
+            let input = custom.accept(arguments).map_err(Failure::invalid)?;
             workload::hand_off(context, tool, &input).await?;
             custom::run(context, origin, tool, custom, input).await?
         }
@@ -104,8 +117,7 @@ pub fn admit(context: &Context, origin: Origin, tool: &Tool) -> Result<(), Failu
     let (endpoint, surface) = (&context.server.endpoint, context.surface());
     let (catalog, position) = (&endpoint.catalog, endpoint.catalog.position(tool));
     if tool.may_write && (endpoint.read_only || origin.read_only) {
-        let message = "Access denied: this endpoint is read-only";
-        return Err(Failure::new(FailureKind::AccessDenied, message));
+        return Err(Failure::denied("this endpoint is read-only"));
     }
     // The surface remembers its verdicts, but has them only where callers differ.
     if !origin.skips_policies && endpoint.policies.positions() > 0 {
@@ -115,10 +127,6 @@ pub fn admit(context: &Context, origin: Origin, tool: &Tool) -> Result<(), Failu
         true => Ok(()),
         false => Err(surface.denial(position)),
     }
-}
-
-fn invalid(error: impl ToString) -> Failure {
-    Failure::new(FailureKind::InvalidInput, error)
 }
 
 /// Calls the operation of a generated tool, whose answer `filter` will get.
@@ -133,9 +141,9 @@ pub async fn send(
     if let Some(filter) = filter {
         filter
             .check_selection(catalog.operation(tool), &arguments)
-            .map_err(invalid)?;
+            .map_err(Failure::invalid)?;
     }
-    let request = catalog.request(tool, arguments).map_err(invalid)?;
+    let request = catalog.request(tool, arguments).map_err(Failure::invalid)?;
     check_path(context, origin, tool, filter, &request.path_and_query)?;
     let read = |response: Response<Bytes>| {
         let reading = Reading {
@@ -173,8 +181,9 @@ fn check_path(
     {
         return Ok(());
     }
-    let message = "Access denied: these arguments make the path of another operation";
-    Err(Failure::new(FailureKind::AccessDenied, message))
+    Err(Failure::denied(
+        "these arguments make the path of another operation",
+    ))
 }
 
 /// Sends a request with the plan's credential, and keeps that out of the answer.

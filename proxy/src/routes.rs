@@ -4,7 +4,7 @@ use std::{cmp::Ordering, collections::HashMap, sync::Arc};
 
 use percent_encoding::percent_decode_str;
 
-use crate::{Address, Exposition};
+use crate::{Address, Exposition, exposition::Server};
 
 #[derive(Clone)]
 pub enum Route {
@@ -70,6 +70,10 @@ impl Routes {
 
     pub fn by_id(&self, id: &str) -> Option<&Arc<Exposition>> {
         self.by_id.get(id)
+    }
+
+    pub fn server(&self, id: &str) -> Option<&Server> {
+        self.by_id(id)?.server.as_ref()
     }
 
     /// What a custom tool reaches by naming a Service.

@@ -141,9 +141,7 @@ impl Subscription {
             return false;
         }
         let routes = self.gateway.routes.load();
-        let server = routes
-            .by_id(&self.exposition)
-            .and_then(|e| e.server.as_ref());
+        let server = routes.server(&self.exposition);
         let server = match (server, &self.gate) {
             (Some(server), own) if own.as_ref().is_none_or(|own| *own == gate(server)) => server,
             // Standard input cannot open another stream, so it waits for a broken edit's mend.

@@ -282,7 +282,7 @@ fn describe(context: &Context, request: &Request, method: Method) -> SpanBuilder
 
 fn known_tool<'a>(server: &'a Server, name: &'a str) -> Option<&'a str> {
     let endpoint = &server.endpoint;
-    if endpoint.has_code_mode() && code_mode::Tool::named(name).is_some() {
+    if code_mode::Tool::find(endpoint, name).is_some() {
         return Some(name);
     }
     endpoint.catalog.find(name).map(|tool| tool.name.as_str())

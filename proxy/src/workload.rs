@@ -9,10 +9,7 @@ use tokio::time::{Instant, timeout_at};
 use toolgate_catalog::Tool;
 use toolgate_crds::ToolWorkload;
 
-use crate::{
-    context::Context,
-    failure::{Failure, FailureKind},
-};
+use crate::{context::Context, failure::Failure};
 pub use authorizer::Authorizer;
 use authorizer::{Phase, Question, Undecided};
 pub use claim::Claim;
@@ -77,7 +74,7 @@ pub async fn authorize(context: &Context<'_>, tool: &Tool) -> Result<(), Failure
         return Ok(());
     };
     let Some(declared) = declared(context, tool) else {
-        return Err(denied("the tool is not offered to workloads"));
+        return Err(Failure::denied("the tool is not offered to workloads"));
     };
     let question = question(context, Phase::Call, tool, declared);
     let asking = authorizer.ask(
@@ -104,7 +101,7 @@ pub async fn hand_off(
     };
     let who = format!("the handoff {name:?}");
     let Some(url) = authorizer.deciders.handoffs.get(name) else {
-        return Err(denied(&format!("the plan lacks {who}")));
+        return Err(Failure::denied(&format!("the plan lacks {who}")));
     };
     let question = Question {
         handoff: Some(name),
@@ -146,17 +143,10 @@ fn question<'a>(
 fn conclude(context: &Context, who: &str, verdict: Result<bool, Undecided>) -> Result<(), Failure> {
     match verdict {
         Ok(true) => Ok(()),
-        Ok(false) => Err(denied(&format!("{who} refused the call"))),
+        Ok(false) => Err(Failure::denied(&format!("{who} refused the call"))),
         Err(cause) => {
             context.warn(&format!("{who} did not decide: {cause}"));
-            Err(denied(&format!("{who} gave no decision")))
+            Err(Failure::denied(&format!("{who} gave no decision")))
         }
     }
-}
-
-fn denied(reason: &str) -> Failure {
-    Failure::new(
-        FailureKind::AccessDenied,
-        format!("Access denied: {reason}"),
-    )
 }

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use toolgate_catalog::{Artifacts, Endpoint, Namespace, Resolver, requested_organization};
 use toolgate_crds::{ConfigurationPlan, ToolExposureMode};
 
-use super::project::{Project, holds_manifests, is_manifest};
+use super::project::{NO_BACKEND, Project, holds_manifests, is_manifest};
 use crate::{
     exit::Exit,
     files::{self, Fault, Manifests, Resource},
@@ -163,8 +163,7 @@ fn manifests(place: &str) -> anyhow::Result<(Manifests, bool)> {
     if holds_manifests(path) {
         return Ok((Manifests::read(&[path.into()])?, false));
     }
-    let backend = Some("http://backend.invalid");
-    let mut bare = Manifests::generate(place, &[], backend, ToolExposureMode::Tools)?;
+    let mut bare = Manifests::generate(place, &[], Some(NO_BACKEND), ToolExposureMode::Tools)?;
     if place.contains("://") || path.is_file() {
         return Ok((bare, true));
     }

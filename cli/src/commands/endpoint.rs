@@ -11,7 +11,7 @@ use url::{Position, Url};
 use crate::{
     exit::Exit,
     mcp::{self, Client},
-    output, text_file,
+    output, text_file, web_url,
 };
 
 const CLOSING_TIME: Duration = Duration::from_secs(2);
@@ -65,11 +65,9 @@ impl Args {
     pub fn resolve(self, words: &mut Vec<String>) -> anyhow::Result<Endpoint> {
         let is_url = |word: &String| ["http://", "https://"].iter().any(|s| word.starts_with(s));
         let given = words.iter().position(is_url).map(|at| words.remove(at));
-        let url = Url::parse(given.as_ref().unwrap_or(&self.url))
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
+        let url = web_url::parse(given.as_ref().unwrap_or(&self.url))
             .ok_or(Exit::Usage.because("the endpoint must be an http:// or https:// URL"))?;
-        if !url.username().is_empty() || url.password().is_some() {
+        if web_url::has_credentials(&url) {
             bail!(Exit::Usage.because("a URL cannot hold credentials; use --token or --header"));
         }
         Ok(Endpoint {
@@ -116,7 +114,8 @@ impl Endpoint {
         let _progress = output::progress(format_args!("Waiting for {}", self.label()));
         let mut connected = None;
         let session = async {
-            let client = connected.insert(Client::connect(&self.url, self.headers.clone()).await?);
+            let client =
+                connected.insert(Client::connect(&self.url, self.headers.clone(), true).await?);
             client.tools().await?;
             work(client).await
         };

@@ -13,6 +13,9 @@ use crate::{
     text_file,
 };
 
+/// For a plan that is compiled, but never served.
+pub const NO_BACKEND: &str = "http://backend.invalid";
+
 pub struct Project {
     pub manifests: Manifests,
     /// By namespace.
@@ -67,15 +70,7 @@ impl Project {
         plan: &ConfigurationPlan,
         descriptions: &Descriptions,
     ) -> anyhow::Result<Settled<Endpoint>> {
-        let mut plan = plan.clone();
-        let spec = &mut plan.spec;
-        (
-            spec.api_key,
-            spec.api_key_secret_ref,
-            spec.backend_secret_ref,
-        ) = (false, None, None);
-        (spec.oauth2_configuration.iter_mut()).for_each(|oauth| oauth.secret_ref = None);
-        (spec.workload.iter_mut()).for_each(|workload| workload.secret_ref = None);
+        let plan = without_credentials(plan);
         let draft = resolver.plan(&plan, descriptions);
         let draft = draft.map_err(|problem| self.error(problem))?.after(None);
         let api = &self.apis[&draft.bundle.description];
@@ -86,6 +81,22 @@ impl Project {
     pub fn error(&self, problem: Problem) -> anyhow::Error {
         located(&self.manifests, problem)
     }
+}
+
+/// The plan without the fields that refer to Secrets. None of them changes its tools.
+pub fn without_credentials(plan: &ConfigurationPlan) -> ConfigurationPlan {
+    let mut plan = plan.clone();
+    let spec = &mut plan.spec;
+    spec.api_key = false;
+    spec.api_key_secret_ref = None;
+    spec.backend_secret_ref = None;
+    if let Some(oauth) = &mut spec.oauth2_configuration {
+        oauth.secret_ref = None;
+    }
+    if let Some(workload) = &mut spec.workload {
+        workload.secret_ref = None;
+    }
+    plan
 }
 
 /// Tells manifests from a description, where a command takes either.

@@ -10,7 +10,7 @@ use toolgate_crds::{API_VERSION, ConfigurationPlanSpec, ServiceSpec};
 use toolgate_sources::{Place, Reader};
 use url::Url;
 
-use crate::{exit::Exit, output, text_file};
+use crate::{exit::Exit, output, text_file, web_url};
 
 /// A Kubernetes object may have 1.5 MiB, with its escapes and status.
 const MAX_INLINE_BYTES: usize = 900 << 10;
@@ -29,8 +29,7 @@ pub struct Described {
 
 impl Described {
     pub fn service(place: &str, proto_paths: &[String]) -> anyhow::Result<ServiceSpec> {
-        if Url::parse(place).is_ok_and(|url| !url.username().is_empty() || url.password().is_some())
-        {
+        if Url::parse(place).is_ok_and(|url| web_url::has_credentials(&url)) {
             bail!(Exit::Usage.because(
                 "a manifest must not hold the credentials in this URL; download the description, \
                  or write a Service with secretRef"

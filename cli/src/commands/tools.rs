@@ -47,11 +47,7 @@ pub fn table(tools: &[Value]) -> String {
         let about = tool["description"].as_str().or(tool["title"].as_str());
         let line = about.and_then(|about| about.trim().lines().next());
         let line = line.filter(|line| tool["name"] != *line);
-        let line = line.unwrap_or_default();
-        let summary = match line.char_indices().nth(SUMMARY_CHARS) {
-            Some((end, _)) => format!("{}…", &line[..end]),
-            None => line.to_owned(),
-        };
+        let summary = output::clip(line.unwrap_or_default(), SUMMARY_CHARS);
         (tool["name"].as_str().unwrap_or_default().into(), summary)
     };
     output::columns(&Vec::from_iter(tools.iter().map(row)))

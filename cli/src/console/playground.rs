@@ -9,7 +9,7 @@ use toolgate_crds::Sensitive;
 use url::{Host, Url};
 
 use super::{error::Error, view::Exposition};
-use crate::mcp;
+use crate::{mcp, web_url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Above the longest that a script may take by default.
@@ -47,7 +47,7 @@ impl Playground {
             headers.insert(AUTHORIZATION, bearer);
         }
         let allow_loopback = allow_loopback || !caller.forward.is_empty();
-        let connecting = mcp::Client::connect_with(&url, headers, allow_loopback);
+        let connecting = mcp::Client::connect(&url, headers, allow_loopback);
         within(CONNECT_TIMEOUT, connecting).await.map(Self)
     }
 
@@ -104,8 +104,8 @@ fn address(exposition: &Exposition, forward: &str) -> Result<Url, Error> {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     };
-    let origin = (Url::parse(forward).ok())
-        .filter(|url| matches!(url.scheme(), "http" | "https") && is_local(url))
+    let origin = web_url::parse(forward)
+        .filter(is_local)
         .and_then(|url| Url::parse(&url.origin().ascii_serialization()).ok());
     let mut url = origin.ok_or_else(|| {
         Error::Invalid(

@@ -8,8 +8,7 @@ use std::{
 use serde::{Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use toolgate_catalog::{
-    Api, Bundle, Custom, Declarations, Descriptions, Draft, Endpoint, Reach, Resolver, SearchIndex,
-    summary,
+    Api, Bundle, Declarations, Descriptions, Draft, Endpoint, Reach, Resolver, SearchIndex, summary,
 };
 use toolgate_crds::{ConfigurationPlan, ToolExposureMode};
 use toolgate_proxy::Gateway;
@@ -19,6 +18,7 @@ use super::{
     error::Error,
     selection::{Chosen, Selector},
 };
+use crate::commands::project::{NO_BACKEND, without_credentials};
 
 /// How many custom tools a note names.
 const MAX_NAMED: usize = 10;
@@ -49,17 +49,9 @@ impl Preview {
         notes: Vec<String>,
     ) -> Result<Self, Error> {
         // None of this changes a list, and it refers to Secrets that the user need not see.
-        let mut plan = plan.clone();
-        let spec = &mut plan.spec;
-        (spec.api_key, spec.api_key_secret_ref) = (false, None);
-        (spec.backend_secret_ref, spec.oauth2) = (None, None);
-        spec.backend_endpoint = "http://backend.invalid".into();
-        if let Some(oauth) = &mut spec.oauth2_configuration {
-            oauth.secret_ref = None;
-        }
-        if let Some(workload) = &mut spec.workload {
-            workload.secret_ref = None;
-        }
+        let mut plan = without_credentials(plan);
+        plan.spec.oauth2 = None;
+        plan.spec.backend_endpoint = NO_BACKEND.into();
         Ok(Self {
             draft: (resolver.plan(&plan, descriptions))
                 .map_err(Error::unavailable)?
@@ -160,8 +152,7 @@ impl Preview {
 /// Says where the ticks are not the whole of what a plan offers.
 fn beyond_ticks(endpoint: &Endpoint) -> Option<String> {
     let catalog = &endpoint.catalog;
-    let coded = (catalog.tools().iter())
-        .filter(|tool| catalog.custom(tool).and_then(Custom::code).is_some());
+    let coded = (catalog.tools().iter()).filter(|tool| catalog.has_code(tool));
     let mut names = Vec::from_iter(coded.map(|tool| tool.name.as_str()).take(MAX_NAMED + 1));
     if let Some(last) = names.get_mut(MAX_NAMED) {
         *last = "and more";

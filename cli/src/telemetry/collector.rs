@@ -12,6 +12,7 @@ use toolgate_outbound::{Client, Error, GrpcLimits, Options};
 use url::Url;
 
 use super::environment::{Environment, Variable, choice, is_true, number};
+use crate::web_url;
 
 /// An hour.
 pub const MAX_MILLISECONDS: u64 = 3_600_000;
@@ -162,12 +163,11 @@ fn url(endpoint: &Variable, is_grpc: bool, is_insecure: bool) -> anyhow::Result<
         true => "https://",
         false => "",
     };
-    let url = Url::parse(&[scheme, &endpoint.value].concat()).ok();
-    let Some(mut url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
+    let Some(mut url) = web_url::parse(&[scheme, &endpoint.value].concat()) else {
         bail!("expected a URL such as http://collector:4318");
     };
     ensure!(
-        url.username().is_empty() && url.password().is_none(),
+        !web_url::has_credentials(&url),
         "a URL's user and password are not sent; put them in OTEL_EXPORTER_OTLP_HEADERS"
     );
     if is_grpc {

@@ -44,6 +44,24 @@ pub struct Operation {
 }
 
 impl Operation {
+    /// For a tool that no description has, and that sends nothing by itself.
+    pub(crate) fn made_up(name: &str, input: &Value, output: Option<&Value>) -> Self {
+        Self {
+            name: name.to_owned(),
+            tool_name: name.to_owned(),
+            id: Some(name.to_owned()),
+            summary: String::new(),
+            description: String::new(),
+            tags: Vec::new(),
+            deprecated: false,
+            hints: Hints::READ,
+            input: Schema::new(input),
+            output: output.map(Schema::new),
+            rules: Rules::default(),
+            route: Wire::Custom,
+        }
+    }
+
     /// The name without what sets it apart from its namesakes: `Get`, for `Users.Get`. Whatever
     /// takes access away matches this too, so that a new namesake never opens an operation.
     pub fn bare_name(&self) -> &str {

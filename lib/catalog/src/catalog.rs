@@ -160,6 +160,12 @@ impl Catalog {
         }
     }
 
+    /// Whether it is a custom tool with a `script` or a `handler`.
+    pub fn has_code(&self, tool: &Tool) -> bool {
+        self.custom(tool)
+            .is_some_and(|custom| custom.code().is_some())
+    }
+
     /// The custom tools, offered or not.
     pub fn customs(&self) -> impl Iterator<Item = (&Tool, &Custom)> {
         self.tools

@@ -105,13 +105,13 @@ impl Content {
     pub fn new(artifacts: &Artifacts, catalog: &Catalog) -> Result<Self, ArtifactError> {
         let mut content = Self::compile(artifacts)?;
         content.attach_apps(catalog);
-        let templates = content.templates.iter();
-        let templates = templates.map(|(uri, template)| (uri, &template.resource));
-        let all = content.resources.iter().chain(templates);
-        let on_backend = Vec::from_iter(all.filter(|(_, resource)| resource.is_on_backend()));
         if catalog.api().format == Format::Grpc {
+            let templates = content.templates.iter();
+            let templates = templates.map(|(uri, template)| (uri, &template.resource));
+            let all = content.resources.iter().chain(templates);
+            let on_backend = all.filter(|(_, resource)| resource.is_on_backend());
             let cause = "is read with a plain GET, which few gRPC backends answer";
-            let notes = on_backend.iter().map(|(uri, _)| format!("{uri} {cause}"));
+            let notes = on_backend.map(|(uri, _)| format!("{uri} {cause}"));
             content.warnings.extend(notes);
         }
         Ok(content)

@@ -11,9 +11,7 @@ use serde_json::{Value, json};
 use toolgate_crds::{Access, CustomTool, DeclaredTool, Json, ToolAnnotations, ToolWorkload};
 use toolgate_script::Script;
 
-use crate::{
-    ArgumentError, ArtifactError, Artifacts, Hints, Operation, Schema, endpoint::Gate, format::Wire,
-};
+use crate::{ArgumentError, ArtifactError, Artifacts, Hints, Operation, endpoint::Gate};
 pub use contract::Contract;
 pub(crate) use inline::inline;
 pub use template::Template;
@@ -139,18 +137,9 @@ impl Custom {
         let title = entry.title.as_ref().or(annotations.title.as_ref());
         Ok(Self {
             operation: Operation {
-                name: name.to_owned(),
-                tool_name: name.to_owned(),
-                id: Some(name.to_owned()),
                 summary: title.cloned().unwrap_or_default(),
                 description: entry.description.clone().unwrap_or_default(),
-                tags: Vec::new(),
-                deprecated: false,
-                hints: Hints::READ,
-                input: Schema::new(&input.inlined),
-                output: output.as_ref().map(|output| Schema::new(&output.inlined)),
-                rules: Default::default(),
-                route: Wire::Custom,
+                ..Operation::made_up(name, &input.inlined, output.as_ref().map(|it| &it.inlined))
             },
             artifact: artifact.to_owned(),
             workload: entry.workload.clone(),

@@ -166,13 +166,8 @@ impl Endpoint {
         })
     }
 
-    /// The tool that another Service's custom tool gets by this name.
-    pub fn reach(&self, name: &str) -> Option<&Tool> {
-        self.catalog.reach(name)
-    }
-
     pub fn can_reach(&self, name: &str) -> bool {
-        self.reach(name).is_some()
+        self.catalog.reach(name).is_some()
     }
 
     /// Where the tools stand whose policies and filters hold for reading a resource at `path` from

@@ -35,13 +35,14 @@ pub use catalog::{Catalog, Tool};
 pub use custom::{Body, Code, Contract, Custom, Target};
 pub use declarations::{Declarations, UnknownTypes};
 pub use description::{Description, DescriptionError, LoadError, Loader, MAX_DOCUMENT_BYTES};
-pub use endpoint::RequestHeaders;
-pub use endpoint::{CODE_MODE_TOOLS, Endpoint, EndpointError, Identity, Policies, Reach};
+pub use endpoint::{
+    CODE_MODE_TOOLS, Endpoint, EndpointError, Identity, Policies, Reach, RequestHeaders,
+};
 pub use filter::{Filter, FilterError, Filters};
 pub use format::{BackendAnswer, Format, ReadSettings, Reading, Transport};
 pub use grpc::{address as grpc_address, status as grpc_status};
 pub use request::BackendRequest;
 pub use resolve::*;
 pub use search::{SearchIndex, summary::summary};
-pub use text::nearest;
+pub use text::{clip, nearest};
 pub use workload::Deciders;

@@ -1,4 +1,4 @@
-//! A pool of connections, and the two ways to use it.
+//! A pool of connections, and the ways to use it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -86,6 +86,18 @@ impl Client {
         body::read(self.open(request).await?, max_bytes).await
     }
 
+    /// [`Self::send`], and once more if the connection closes without an answer.
+    pub async fn send_repeatable(
+        &self,
+        request: Request<Bytes>,
+        max_bytes: usize,
+    ) -> Result<Response<Bytes>, Error> {
+        match self.send(request.clone(), max_bytes).await {
+            Err(Error::Closed) => self.send(request, max_bytes).await,
+            outcome => outcome,
+        }
+    }
+
     /// Sends a request as [`Self::send`] does, and leaves its body to be read as it arrives.
     pub async fn open(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, Error> {
         request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
@@ -110,10 +122,7 @@ impl Client {
             if target.origin() == url.origin() {
                 request.headers_mut().extend(headers.clone());
             }
-            let response = match self.send(request.clone(), max_bytes).await {
-                Err(Error::Closed) => self.send(request, max_bytes).await?,
-                outcome => outcome?,
-            };
+            let response = self.send_repeatable(request, max_bytes).await?;
             let location = response.headers().get(LOCATION);
             let Some(location) = location.filter(|_| response.status().is_redirection()) else {
                 return Ok(response);

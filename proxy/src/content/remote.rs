@@ -20,8 +20,7 @@ use crate::{
     BuildError, Gateway,
     answer::Answer,
     context::Context,
-    credentials::Credentials,
-    exposition::{credentials, expanded},
+    credentials::{Credentials, expanded},
     failure::{Failure, FailureKind},
 };
 
@@ -69,7 +68,7 @@ impl Remote {
         let reader = |(name, credential)| {
             let credential = expanded(&credential)?;
             let client = gateway.client(&credential)?;
-            let credentials = credentials(gateway, credential)?;
+            let credentials = Credentials::new(gateway, credential)?;
             Ok((
                 name,
                 Reader {

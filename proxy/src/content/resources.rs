@@ -108,13 +108,7 @@ async fn from_backend(
     request: BackendRequest,
 ) -> Result<Answer, Failure> {
     let (context, endpoint) = (asked.context, &asked.context.server.endpoint);
-    let origin = Origin {
-        parent: asked.parent,
-        tree: None,
-        depth: 0,
-        skips_policies: false,
-        read_only: false,
-    };
+    let origin = Origin::client(asked.parent);
     let of_tool = |failure: Failure| {
         let message = format!("The resource is a tool's answer. {}", failure.message);
         Failure::new(failure.kind, message)

@@ -1,15 +1,12 @@
 //! What sessions have subscribed to with `resources/subscribe`. Only this replica knows.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::BTreeSet, sync::Mutex};
 
 use quick_cache::{Weighter, unsync::Cache};
 use rmcp::ErrorData;
 
 use super::{Asked, invalid, success};
-use crate::{dispatch::Served, session::SessionId};
+use crate::{dispatch::Served, mutex::lock, session::SessionId};
 
 /// The URIs of one session or stream, each of which is looked up again at every reload.
 const MAX_WATCHED_BYTES: usize = 64 << 10;
@@ -50,22 +47,18 @@ impl Default for Watched {
 
 impl Watched {
     pub fn by(&self, session: SessionId) -> Vec<String> {
-        let sessions = self.sessions();
+        let sessions = lock(&self.0);
         (sessions.get(&session).into_iter().flatten().cloned()).collect()
     }
 
     fn edit<T>(&self, session: SessionId, change: impl FnOnce(&mut BTreeSet<String>) -> T) -> T {
-        let mut sessions = self.sessions();
+        let mut sessions = lock(&self.0);
         let (_, mut uris) = sessions.remove(&session).unwrap_or_default();
         let outcome = change(&mut uris);
         if !uris.is_empty() {
             sessions.insert(session, uris);
         }
         outcome
-    }
-
-    fn sessions(&self) -> MutexGuard<'_, Sessions> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

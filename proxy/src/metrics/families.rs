@@ -8,9 +8,9 @@ use std::{cmp::Reverse, collections::BTreeMap, time::SystemTime};
 use prometheus::proto::{self, Bucket, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::{
-    Counts, Histogram, LIMITS, METHODS, PAGES, PROXY, REJECTIONS, SECONDS, STATUSES, VERDICTS, lock,
+    Counts, Histogram, LIMITS, METHODS, PAGES, PROXY, REJECTIONS, SECONDS, STATUSES, VERDICTS,
 };
-use crate::{code_mode, exposition::Server, failure::FailureKind};
+use crate::{code_mode, exposition::Server, failure::FailureKind, mutex::lock};
 
 /// How many of an Exposition's tools have series: those that are called most.
 const MAX_TOOLS: usize = 100;
@@ -118,8 +118,7 @@ fn current_counts(server: &Server) -> Counts {
     let endpoint = &server.endpoint;
     let mut counts = lock(&server.meters.counts);
     counts.tools.retain(|name, _| {
-        endpoint.can_reach(name)
-            || endpoint.has_code_mode() && code_mode::Tool::named(name).is_some()
+        endpoint.catalog.reach(name).is_some() || code_mode::Tool::find(endpoint, name).is_some()
     });
     counts.clone()
 }

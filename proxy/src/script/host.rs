@@ -1,7 +1,7 @@
 //! One run of a script: what it may call, and what it is told.
 
 use std::sync::{
-    Mutex, MutexGuard, PoisonError,
+    Mutex, MutexGuard,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -25,6 +25,7 @@ use crate::{
     exposition::Server,
     failure::{Failure, FailureKind},
     metrics::Limit,
+    mutex::lock,
     observe::ScriptRun,
     pipeline::{self, Origin},
 };
@@ -130,7 +131,7 @@ impl<'a> Host<'a> {
     }
 
     pub fn journal(&self) -> MutexGuard<'_, Journal> {
-        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.journal)
     }
 
     /// A tool of this Service that the script may call.
@@ -208,15 +209,12 @@ impl<'a> Host<'a> {
         let calling = async {
             let foreign = Foreign::find(entry, service)?;
             let context = foreign.context(entry);
-            let unknown = || {
-                Failure::new(
-                    FailureKind::InvalidInput,
-                    format!("Service {service:?} has no tool {:?}", call.tool),
-                )
-            };
+            let unknown =
+                || Failure::invalid(format!("Service {service:?} has no tool {:?}", call.tool));
             let tool = context
                 .server
                 .endpoint
+                .catalog
                 .reach(&call.tool)
                 .ok_or_else(unknown)?;
             let _admitted = context.server.load.admit_call(&context)?;
@@ -240,11 +238,7 @@ impl<'a> Host<'a> {
         call: &ToolCall,
     ) -> (Reply, Ending) {
         let (server, tree) = (context.server, self.tree);
-        let is_code = server
-            .endpoint
-            .catalog
-            .custom(tool)
-            .is_some_and(|custom| custom.code().is_some());
+        let is_code = server.endpoint.catalog.has_code(tool);
         let key = || [server.id.as_str(), "/", &tool.name].concat();
         let record = || tree.record().filter(|_| !is_code);
         match record().map(|mut record| record.look_up(&key(), &call.arguments)) {
@@ -274,7 +268,6 @@ impl<'a> Host<'a> {
 
     /// As in reShapr, what is neither an object nor its JSON counts as no arguments.
     fn arguments(&self, text: &str) -> Result<Value, Failure> {
-        let invalid = |message| Failure::new(FailureKind::InvalidInput, message);
         let limit = self.context.gateway.settings.max_request_bytes;
         if text.len() > limit {
             let message = format!("The arguments are over {limit} bytes");
@@ -283,8 +276,9 @@ impl<'a> Host<'a> {
         if !text.trim_start().starts_with('{') {
             return Ok(Map::new().into());
         }
-        serde_json::from_str(&well_formed(text))
-            .map_err(|error| invalid(format!("The arguments are not usable JSON: {error}")))
+        serde_json::from_str(&well_formed(text)).map_err(|error| {
+            Failure::invalid(format!("The arguments are not usable JSON: {error}"))
+        })
     }
 
     fn not_allowed(&self, call: &ToolCall) -> Reply {

@@ -4,7 +4,7 @@ use std::{fmt::Write, time::Duration};
 
 use http::StatusCode;
 use serde_json::{Value, json};
-use toolgate_catalog::Tool;
+use toolgate_catalog::{Tool, clip};
 use toolgate_sandbox::ToolCall;
 
 use crate::{
@@ -113,10 +113,9 @@ impl Journal {
 
     /// Notes an attempt and gives its number.
     pub fn begin(&mut self, call: &ToolCall, tool: Option<&Tool>, now: Duration) -> usize {
-        let ((name, _), (arguments, more)) = (beginning(&call.tool), beginning(&call.arguments));
         self.entries.push(Entry {
-            tool: name.to_owned(),
-            arguments: [arguments, more].concat(),
+            tool: call.tool[..call.tool.floor_char_boundary(SHOWN_BYTES)].to_owned(),
+            arguments: clip(&call.arguments, SHOWN_BYTES).into_owned(),
             read_only: tool.is_none_or(|tool| tool.hints.read_only),
             ending: Ending::Unanswered,
             started: now,
@@ -181,9 +180,4 @@ impl Journal {
 
 pub fn budget_message(budget: usize) -> String {
     format!("Maximum number of tool calls ({budget}) reached")
-}
-
-fn beginning(text: &str) -> (&str, &'static str) {
-    let end = text.floor_char_boundary(SHOWN_BYTES);
-    (&text[..end], if end < text.len() { "…" } else { "" })
 }

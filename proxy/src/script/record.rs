@@ -42,7 +42,8 @@ struct Remembered {
 pub struct Record {
     earlier: Memory,
     runs: HashMap<String, (u64, Clock)>,
-    /// Tool, arguments and reply. Most requests never pause, so these are kept as they are.
+    /// Tool, fingerprint of the arguments, and reply. Most requests never pause, so replies are
+    /// kept as they are.
     calls: Vec<(String, String, Reply)>,
     bytes: usize,
 }

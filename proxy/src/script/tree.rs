@@ -4,7 +4,7 @@ use std::{
     future::{pending, poll_fn},
     pin::pin,
     sync::{
-        Mutex, MutexGuard, PoisonError,
+        Mutex, MutexGuard,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     task::Poll,
@@ -17,6 +17,7 @@ use toolgate_sandbox::Replay;
 use super::record::Record;
 use crate::{
     asking::Capabilities, call::ToolRequest, context::Context, failure::Failure, load::Counter,
+    mutex::lock,
 };
 
 #[derive(Clone, Copy)]
@@ -90,12 +91,7 @@ impl<'a> Tree<'a> {
     }
 
     pub(super) fn record(&self) -> Option<MutexGuard<'_, Record>> {
-        Some(
-            self.record
-                .as_ref()?
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
+        self.record.as_ref().map(lock)
     }
 
     pub(super) fn replay(&self, script: &[&str]) -> Replay {

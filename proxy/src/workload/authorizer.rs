@@ -84,14 +84,13 @@ impl Authorizer {
         deadline: Instant,
     ) -> Result<bool, Undecided> {
         let request = self.request(url, question)?;
-        // A handoff may count or spend what it agrees to, so it is never asked twice.
-        let spare = matches!(question.phase, Phase::List | Phase::Call).then(|| request.clone());
         let exchange = async {
-            match (self.client.send(request, MAX_ANSWER_BYTES).await, spare) {
-                (Err(Error::Closed), Some(spare)) => {
-                    self.client.send(spare, MAX_ANSWER_BYTES).await
+            match question.phase {
+                Phase::List | Phase::Call => {
+                    self.client.send_repeatable(request, MAX_ANSWER_BYTES).await
                 }
-                (outcome, _) => outcome,
+                // A handoff may count or spend what it agrees to, so it is never asked twice.
+                Phase::Handoff => self.client.send(request, MAX_ANSWER_BYTES).await,
             }
         };
         let response = tokio::time::timeout_at(deadline, exchange).await;

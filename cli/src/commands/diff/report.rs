@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::output::{count, one_line};
+use crate::output::{clip, count, one_line};
 
 /// A comment on a pull request has limited room, and so has its reader.
 const MAX_LINES: usize = 100;
@@ -157,10 +157,7 @@ impl Report {
 
 /// Someone else's text, in a form that Markdown leaves as it is.
 pub fn code(text: &str) -> String {
-    let mut line = one_line(text).replace('`', "'");
-    if let Some((end, _)) = line.char_indices().nth(MAX_SHOWN_CHARS) {
-        line.replace_range(end.., "…");
-    }
+    let line = clip(&one_line(text).replace('`', "'"), MAX_SHOWN_CHARS);
     format!("`{line}`")
 }
 

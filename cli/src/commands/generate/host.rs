@@ -17,7 +17,10 @@ use toolgate_crds::{
 
 use super::tool_file::ToolFile;
 use crate::{
-    commands::{project::Project, starter},
+    commands::{
+        project::{NO_BACKEND, Project},
+        starter,
+    },
     exit::Exit,
     files::Manifests,
     output, text_file,
@@ -94,7 +97,7 @@ impl Host {
             "trial",
             ConfigurationPlanSpec {
                 service: spec.service.clone(),
-                backend_endpoint: "http://backend.invalid".into(),
+                backend_endpoint: NO_BACKEND.into(),
                 ..ConfigurationPlanSpec::default()
             },
         );

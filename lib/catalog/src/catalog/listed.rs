@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toolgate_crds::ConfigurationPlanSpec;
 
 use super::{Catalog, Source, Tool};
-use crate::{Api, Hints, Operation, Schema, custom::inline, format::Wire};
+use crate::{Api, Hints, Operation, custom::inline};
 
 impl Catalog {
     /// From the items of `tools/list`. Its tools cannot be called.
@@ -34,20 +34,13 @@ fn operation(definition: &Value) -> Operation {
     let schema = |field: &str| inline(&definition[field]).ok().filter(Value::is_object);
     let input = schema("inputSchema").unwrap_or_else(|| json!({"type": "object"}));
     Operation {
-        name: text("name"),
-        tool_name: text("name"),
-        id: Some(text("name")),
         summary: text("title"),
         description: text("description"),
-        tags: Vec::new(),
-        deprecated: false,
+
         hints: match definition["annotations"]["readOnlyHint"] == true {
             true => Hints::READ,
             false => Hints::WRITE,
         },
-        input: Schema::new(&input),
-        output: schema("outputSchema").as_ref().map(Schema::new),
-        rules: Default::default(),
-        route: Wire::Custom,
+        ..Operation::made_up(&text("name"), &input, schema("outputSchema").as_ref())
     }
 }

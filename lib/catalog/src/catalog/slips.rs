@@ -15,10 +15,8 @@ impl Catalog {
         let names: HashSet<&str> = operations()
             .flat_map(|op| [&op.name, op.bare_name()])
             .collect();
-        let tags: HashSet<&str> = operations()
-            .flat_map(|op| &op.tags)
-            .map(String::as_str)
-            .collect();
+        let all_tags = || operations().flat_map(|op| &op.tags).map(String::as_str);
+        let tags: HashSet<&str> = all_tags().collect();
         let is_operation = |entry: &str| {
             names.contains(entry)
                 || entry.contains('*') && names.iter().any(|name| matches(entry, name))
@@ -32,19 +30,8 @@ impl Catalog {
         let of_operations = |entries, is_known: &dyn Fn(&str) -> bool| {
             slip("operation", entries, is_known, operation_for)
         };
-        let of_tags = |entries| {
-            slip(
-                "tag",
-                entries,
-                |tag| tags.contains(tag),
-                |tag| {
-                    text::nearest(
-                        tag,
-                        operations().flat_map(|op| &op.tags).map(String::as_str),
-                    )
-                },
-            )
-        };
+        let tag_for = |entry: &str| text::nearest(entry, all_tags());
+        let of_tags = |entries| slip("tag", entries, |tag| tags.contains(tag), tag_for);
         let found = [
             (
                 "spec.includedOperations",

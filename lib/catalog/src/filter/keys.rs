@@ -104,11 +104,11 @@ impl Filters {
         keys.iter().any(|key| names.find(key).is_some())
     }
 
-    /// Takes a position in the catalog.
     pub fn is_empty(&self) -> bool {
         self.of_tools.is_empty()
     }
 
+    /// Takes a position in the catalog.
     pub fn of(&self, position: usize) -> Option<&Arc<Filter>> {
         self.of_tools.get(position)?.as_ref()
     }
