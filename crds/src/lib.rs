@@ -34,11 +34,14 @@ mod workload;
 
 pub use access::{Access, OAuth2Configuration, Scopes, ToolPolicy};
 pub use artifact::{ArtifactKind, ArtifactSpec, ArtifactStatus};
-pub use content::*;
+pub use content::{
+    AppTool, Icon, Prompt, PromptArgument, PromptMessage, Resource, ResourceAnnotations,
+    ResourceTemplate, Role, Skill, Theme, Visibility,
+};
 pub use custom_tools::{CustomTool, DeclaredTool, ToolAnnotations, ToolWorkload};
 pub use exposition::{Exposition, ExpositionSpec, ExpositionStatus, SkippedOperation};
 pub use fields::{Json, KeyRef, Reserved, Sensitive, ServiceRef};
-pub use filters::*;
+pub use filters::{JsonPatch, OutputFilter, PatchOp};
 pub use gateway_group::{
     DEFAULT_GATEWAY_GROUP, GatewayGroup, GatewayGroupSpec, GatewayGroupStatus,
 };

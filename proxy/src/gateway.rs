@@ -18,8 +18,8 @@ use url::Url;
 
 use crate::{
     Address, BuildError, CredentialStore, Exposition, PublicUrl, Settings, content::Watched,
-    exposition::Server, in_flight::InFlight, keys::KeyRing, listing::Listing, load::Counter,
-    metrics, mutex::lock, notices::Level, routes::Routes, session::SessionId,
+    exposition::Server, in_flight::InFlight, keys::KeyRing, listing::Listing, metrics, mutex::lock,
+    notices::Level, routes::Routes, session::SessionId,
 };
 
 const REMEMBERED_SESSIONS: usize = 16_384;
@@ -29,7 +29,6 @@ pub struct Gateway {
     pub(crate) routes: ArcSwap<Routes>,
     pub(crate) keys: ArcSwap<KeyRing>,
     pub(crate) sandbox: Sandbox,
-    pub(crate) scripts: Counter,
     pub(crate) store: Option<CredentialStore>,
     pub(crate) in_flight: InFlight,
     pub(crate) watched: Watched,
@@ -51,7 +50,6 @@ impl Gateway {
                 runs: settings.max_runs,
                 memory_pages: settings.ceilings.memory_pages,
             }),
-            scripts: Counter::default(),
             store,
             log_levels: OnceLock::new(),
             listener_url: OnceLock::new(),

@@ -144,15 +144,14 @@ impl Load {
     }
 
     /// Where Expositions share the sandbox, none may hold more of it than is left for the others.
-    pub fn admit_script(&self, context: &Context) -> Result<[Held; 2], Failure> {
+    /// The sandbox itself bounds the total.
+    pub fn admit_script(&self, context: &Context) -> Result<Held, Failure> {
         let gateway = context.gateway;
-        let runs = gateway.settings.max_runs as usize;
         let share = match gateway.routes.load().len() {
-            ..=1 => runs,
-            _ => runs.saturating_sub(gateway.scripts.count()),
+            ..=1 => gateway.settings.max_runs as usize,
+            _ => gateway.sandbox.free_places(),
         };
-        let held = self.scripts.take(share).zip(gateway.scripts.take(runs));
-        held.map(Into::into).ok_or_else(|| {
+        self.scripts.take(share).ok_or_else(|| {
             let cause = "too many scripts are running".into();
             busy(context, Limit::ConcurrentScripts, cause)
         })

@@ -13,10 +13,12 @@ use std::{
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::{Value, json};
-use toolgate_catalog::{Artifacts, Endpoint, Namespace, Resolver, requested_organization};
+use toolgate_catalog::{
+    Artifacts, Endpoint, NO_BACKEND, Namespace, Resolver, requested_organization,
+};
 use toolgate_crds::{ConfigurationPlan, ToolExposureMode};
 
-use super::project::{NO_BACKEND, Project, holds_manifests, is_manifest};
+use super::project::{Project, holds_manifests, is_manifest};
 use crate::{
     exit::Exit,
     files::{self, Fault, Manifests, Resource},

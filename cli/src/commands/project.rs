@@ -13,9 +13,6 @@ use crate::{
     text_file,
 };
 
-/// For a plan that is compiled, but never served.
-pub const NO_BACKEND: &str = "http://backend.invalid";
-
 pub struct Project {
     pub manifests: Manifests,
     /// By namespace.

@@ -8,7 +8,8 @@ use std::{
 use serde::{Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use toolgate_catalog::{
-    Api, Bundle, Declarations, Descriptions, Draft, Endpoint, Reach, Resolver, SearchIndex, summary,
+    Api, Bundle, Declarations, Descriptions, Draft, Endpoint, NO_BACKEND, Reach, Resolver,
+    SearchIndex, summary,
 };
 use toolgate_crds::{ConfigurationPlan, ToolExposureMode};
 use toolgate_proxy::Gateway;
@@ -18,7 +19,7 @@ use super::{
     error::Error,
     selection::{Chosen, Selector},
 };
-use crate::commands::project::{NO_BACKEND, without_credentials};
+use crate::commands::project::without_credentials;
 
 /// How many custom tools a note names.
 const MAX_NAMED: usize = 10;

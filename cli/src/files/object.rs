@@ -17,13 +17,13 @@ use super::{Fault, outline::Outline};
 
 const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
-const GATES: [&str; 17] = [
+/// Fields whose absence widens what is served, so that a blank one is refused.
+const GATES: [&str; 16] = [
     "includedOperations",
     "artifacts",
     "apiKeySecretRef",
     "oauth2Configuration",
     "toolPolicies",
-    "includedOperations",
     "includedTags",
     "token",
     "username",

@@ -66,21 +66,15 @@ impl Pass<'_> {
     }
 
     fn services(&mut self, scope: &mut Scope, readers: &Readers) {
-        let &mut Scope {
-            name,
-            namespace,
-            ref resolver,
-            ..
-        } = scope;
+        let (name, namespace) = (scope.name, scope.namespace);
         for (service_name, service) in &namespace.services {
             let at = |field, cause| {
                 self.manifests
                     .fault("Service", name, service_name, field, cause)
             };
             let reading = readers.reading(name, service_name);
-            let field = resolver
-                .source(service)
-                .map_or("spec", |source| source.field());
+            let source = scope.resolver.source(service);
+            let field = source.as_ref().map_or("spec", |source| source.field());
             self.latest = reading.failure.map(|cause| at(field, cause));
             self.compiled.faults.extend(self.latest.clone());
             if let Some((described, api)) = reading.good {
@@ -94,7 +88,7 @@ impl Pass<'_> {
                 scope.apis.insert(described.digest.clone(), api);
                 scope.descriptions.insert(service_name.clone(), described);
             }
-            self.check(resolver.source(service));
+            self.check(source);
             scope.unread.extend(
                 self.latest
                     .take()

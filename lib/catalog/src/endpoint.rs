@@ -166,10 +166,6 @@ impl Endpoint {
         })
     }
 
-    pub fn can_reach(&self, name: &str) -> bool {
-        self.catalog.reach(name).is_some()
-    }
-
     /// Where the tools stand whose policies and filters hold for reading a resource at `path` from
     /// the backend. `None` if it is not to be read at all.
     pub fn tools_at(&self, found: &Found, path: &str) -> Option<Vec<usize>> {

@@ -42,7 +42,11 @@ pub use filter::{Filter, FilterError, Filters};
 pub use format::{BackendAnswer, Format, ReadSettings, Reading, Transport};
 pub use grpc::{address as grpc_address, status as grpc_status};
 pub use request::BackendRequest;
-pub use resolve::*;
+pub use resolve::{
+    Attachment, Data, Described, Descriptions, Draft, NO_BACKEND, Namespace, POOL_SECRET_TYPE,
+    Problem, Reason, Resolver, Resources, Setback, Settled, Source, generated_key,
+    requested_organization, service_name, service_version, trial_name,
+};
 pub use search::{SearchIndex, summary::summary};
 pub use text::{clip, nearest};
 pub use workload::Deciders;

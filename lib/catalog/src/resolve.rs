@@ -20,7 +20,7 @@ use toolgate_crds::{
 };
 
 use crate::{Bundle, BundledService};
-pub use artifacts::trial_name;
+pub use artifacts::{NO_BACKEND, trial_name};
 pub use attachment::Attachment;
 pub use draft::{Draft, Setback, Settled};
 use problem::Subject;

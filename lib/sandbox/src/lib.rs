@@ -33,7 +33,8 @@ use engine::Engines;
 pub use failure::Failure;
 use guest::Guest;
 pub use host::{Host, Notice, Question, Reply, ReplyError, ToolCall, Topic};
-pub use limits::{Capacity, Limits, PAGE_BYTES};
+use limits::PAGE_BYTES;
+pub use limits::{Capacity, Limits};
 use program::Kind;
 pub use program::Program;
 pub use replay::{Clock, Readings, Replay};
@@ -111,6 +112,11 @@ impl Sandbox {
                 .await
         };
         run.await.unwrap_or_else(Run::unstarted)
+    }
+
+    /// How many more runs could start now.
+    pub fn free_places(&self) -> usize {
+        self.places.available_permits()
     }
 
     fn admit(&self) -> Result<SemaphorePermit<'_>, Failure> {

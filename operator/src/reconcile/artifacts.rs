@@ -78,7 +78,7 @@ impl<'a> Pass<'a> {
         plans: &Plans,
     ) -> Health {
         let can_reach = |plan: &str, tool: &str| match plans.get(plan)?.standing {
-            Standing::Good(summary) => Some(summary.endpoint.can_reach(tool)),
+            Standing::Good(summary) => Some(summary.endpoint.catalog.reach(tool).is_some()),
             _ => None,
         };
         if let Err(problem) =

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{anyhow, bail};
 use serde_json::Value;
 use toolgate_catalog::{
-    Attachment, Catalog, Namespace, Problem, Resolver, service_name, service_version,
+    Attachment, Catalog, NO_BACKEND, Namespace, Problem, Resolver, service_name, service_version,
 };
 use toolgate_crds::{
     ArtifactKind, ArtifactSpec, ConfigurationPlan, ConfigurationPlanSpec, ObjectMeta, Service,
@@ -17,10 +17,7 @@ use toolgate_crds::{
 
 use super::tool_file::ToolFile;
 use crate::{
-    commands::{
-        project::{NO_BACKEND, Project},
-        starter,
-    },
+    commands::{project::Project, starter},
     exit::Exit,
     files::Manifests,
     output, text_file,

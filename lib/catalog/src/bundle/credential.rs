@@ -2,10 +2,11 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderName, HeaderValue, header::AUTHORIZATION};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use toolgate_crds::{AuthMethod, OAuth2Client, Sensitive};
 use url::form_urlencoded;
+
+use crate::request::component;
 
 /// Any sensitive value may hold `${env:NAME}`, until it is [`expanded`](Self::expanded).
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -162,7 +163,7 @@ impl Proof {
                         .next()
                         .is_some_and(|(key, _)| !key.eq_ignore_ascii_case(name))
                 };
-                let own = format!("{}={}", encode(name), encode(value.expose()));
+                let own = format!("{}={}", component(name), component(value.expose()));
                 let pairs: Vec<_> = query.split('&').filter(is_other).chain([&*own]).collect();
                 *target = format!("{path}?{}", pairs.join("&"));
             }
@@ -192,15 +193,6 @@ impl Proof {
             .map(str::to_owned)
             .collect()
     }
-}
-
-fn encode(text: &str) -> String {
-    const RESERVED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC
-        .remove(b'-')
-        .remove(b'.')
-        .remove(b'_')
-        .remove(b'~');
-    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// Replaces each `${env:NAME}`, once: what a variable holds is never expanded in turn.

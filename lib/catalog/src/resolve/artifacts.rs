@@ -14,6 +14,9 @@ use super::{
 };
 use crate::{Artifacts, Credential};
 
+/// For a plan that is compiled, but never served.
+pub const NO_BACKEND: &str = "http://backend.invalid";
+
 impl<'a> Resolver<'a> {
     /// The Service that an artifact is attached to.
     pub fn host_of(
@@ -128,7 +131,7 @@ impl<'a> Resolver<'a> {
                 name: service_name(service).to_owned(),
                 version: service_version(service, descriptions).map(str::to_owned),
             },
-            backend_endpoint: "http://backend.invalid".into(),
+            backend_endpoint: NO_BACKEND.into(),
             allow_anonymous: true,
             tool_naming: (self.plans_of(service, descriptions).next())
                 .map(|plan| plan.spec.tool_naming)
