@@ -5,6 +5,7 @@ pytest.register_assert_rewrite("support")
 from support.backend import Backend  # noqa: E402
 from support.issuer import Issuer  # noqa: E402
 from support.kube import Kube  # noqa: E402
+from support.shell import Shell  # noqa: E402
 from support.toolgate import Toolgate  # noqa: E402
 
 
@@ -55,3 +56,8 @@ def kube(tmp_path_factory):
 def issuer():
     with Issuer() as mock:
         yield mock
+
+
+@pytest.fixture
+def shell(tmp_path):
+    return Shell(tmp_path)

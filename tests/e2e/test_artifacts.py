@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from support import artifacts, manifests
-from support.artifacts import BROKEN, ONLY_ID, ORDER, TestEdits, TestServing, soon  # noqa: F401
+from support.artifact_edits import BROKEN, ONLY_ID, TestEdits, soon  # noqa: F401
+from support.artifacts import ORDER, TestServing  # noqa: F401
 from support.custom import SHOP, giving, handler
 from support.paths import ROOT
 from support.process import Process

@@ -191,7 +191,7 @@ def test_a_denied_call_says_so_and_hidden_types_stay_hidden(server, authority):
 
     denied = client(scope="mcp").call("get_orders_v1")
     assert "orders:lines:read" in denied.error
-    assert denied["_meta"]["toolgate/error"]["code"] == "access_denied"
+    assert denied.code == "access_denied"
     salary = {"types": ["Salary"]}
     assert "amount" in client(scope="mcp pay", role="hr").call("get_api_types", salary).text
     with pytest.raises(RpcError, match="Unknown types"):

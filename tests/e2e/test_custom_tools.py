@@ -17,11 +17,6 @@ ONE_ORDER = {"input": SKU, "tool": "GET /orders/{id}", "arguments": {"id": "${sk
 STOCK = "rs.callTool('get_stock')"
 
 
-def code_of(result):
-    assert result.is_error, result
-    return result["_meta"]["toolgate/error"]["code"]
-
-
 def test_a_declarative_tool_replaces_its_target_and_sends_only_its_arguments(toolgate, backend):
     fixed = {"shop": "north", "count": "${count}", "to": {"city": "${to.city}"}, "gift": "${gift}"}
     order = {"input": ANY_INPUT, "tool": "POST /orders", "arguments": fixed}
@@ -105,7 +100,7 @@ def test_one_budget_and_one_deadline_hold_for_the_whole_tree(toolgate, backend):
     assert client.call("outer").json() == [[True] * 3, [True, False, False]]
     assert len(backend.requests) == 4
     result = client.call("patient")
-    assert (result.error, code_of(result)) == (
+    assert (result.error, result.code) == (
         "Custom tool script timed out after 1500 ms",
         "timeout",
     )

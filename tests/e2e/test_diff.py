@@ -5,15 +5,11 @@ import json
 import pytest
 
 from support import corpus, manifests
-from support.shell import Shell, orders
+from support.schemas import record
+from support.shell import orders
 
 SECTIONS = ["added", "removed", "breaking", "access", "other"]
 STRING = {"type": "string"}
-
-
-@pytest.fixture
-def shell(tmp_path):
-    return Shell(tmp_path)
 
 
 def findings(shell, old, new):
@@ -67,10 +63,6 @@ def test_a_description_against_its_next_version(shell):
         shell("diff", "-", "old.json", "--fail-on=any", stdin=json.dumps(orders()))
         == "No changes.\n"
     )
-
-
-def record(required=(), **properties):
-    return {"type": "object", "properties": properties, "required": list(required)}
 
 
 @pytest.mark.parametrize(

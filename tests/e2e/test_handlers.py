@@ -143,7 +143,7 @@ def test_input_is_validated_and_gets_its_defaults_first(server):
     assert client.call("strict", {"limit": "5"}).json() == {"limit": 5}
     assert "limit" in client.call("strict", {"limit": 101}).error
     both = client.call("strict", {"all": True, "limit": 1})
-    assert both["_meta"]["toolgate/error"]["code"] == "invalid_input"
+    assert both.code == "invalid_input"
 
 
 def test_a_schema_is_taken_as_generators_write_it(server):

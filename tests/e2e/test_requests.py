@@ -8,6 +8,7 @@ from email.policy import HTTP
 import pytest
 
 from support import manifests
+from support.schemas import record
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 INT64 = {**INTEGER, "format": "int64"}
@@ -20,10 +21,6 @@ BIG = 9007199254740995
 
 def array(items):
     return {"type": "array", "items": items}
-
-
-def record(required=(), **properties):
-    return {"type": "object", "properties": properties, "required": list(required)}
 
 
 def parameter(name, place="query", schema=STRING, **rest):

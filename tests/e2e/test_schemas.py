@@ -7,16 +7,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from support import manifests
+from support.schemas import record, ref
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
-
-
-def ref(name):
-    return {"$ref": f"#/components/schemas/{name}"}
-
-
-def record(required=(), **properties):
-    return {"type": "object", "properties": properties, "required": list(required)}
 
 
 def tagged(tag, **properties):

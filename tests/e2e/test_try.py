@@ -46,11 +46,6 @@ def base(module_toolgate, module_backend):
     return f"{module_toolgate.serve_manifests(documents).base}/mcp/default"
 
 
-@pytest.fixture
-def shell(tmp_path):
-    return Shell(tmp_path)
-
-
 @pytest.fixture(params=MODES)
 def ours(request, tmp_path, base):
     return Shell(tmp_path, TOOLGATE_URL=f"{base}/{request.param.lower()}")

@@ -11,17 +11,10 @@ from support import corpus, manifests
 from support.client import RpcError
 from support.paths import tool
 from support.queries import declared_tools
+from support.schemas import record, ref
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 HOSTILE = 'a */ oops( /* \\ " \u2028 oops(\r\n`${x}` **/ *\x00/'
-
-
-def ref(name):
-    return {"$ref": f"#/components/schemas/{name}"}
-
-
-def record(required=(), **properties):
-    return {"type": "object", "properties": properties, "required": list(required)}
 
 
 def content(schema, media="application/json"):

@@ -74,7 +74,7 @@ def native(client):
 
 
 def is_denied(result):
-    return result.is_error and result["_meta"]["toolgate/error"]["code"] == "access_denied"
+    return result.is_error and result.code == "access_denied"
 
 
 def test_only_declaring_tools_exist_and_each_caller_sees_its_own(toolgate, resources, authorizer):

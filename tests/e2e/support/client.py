@@ -42,6 +42,12 @@ class ToolResult(dict[str, Any]):
         assert self.is_error, self
         return self.text
 
+    @property
+    def code(self) -> str:
+        """The error code of a call that must have failed."""
+        assert self.is_error, self
+        return self["_meta"]["toolgate/error"]["code"]
+
     def json(self) -> Any:
         """The parsed text of a call that must have succeeded."""
         assert not self.is_error, self
