@@ -2296,8 +2296,7 @@ spec:
               resources:
                 additionalProperties:
                   description: A resource with one of `text`, `blob` and `remoteContent`.
-                    With none, its URI must be `file:///PATH`, which is read from
-                    the backend.
+                    With none, the path of its URI is read from the backend.
                   properties:
                     _meta:
                       description: Served as the `_meta` of the resource and of its
