@@ -2,10 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{
-        Arc, Mutex, OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use serde::Deserialize;
@@ -23,39 +20,57 @@ use crate::{
 /// Those who send bound what they send, so that a slow client never holds a script up.
 pub type Outbox = mpsc::UnboundedReceiver<Payload>;
 
+#[derive(Default)]
 pub struct Link {
-    outbox: mpsc::UnboundedSender<Payload>,
-    has_sent: AtomicBool,
+    /// Made on first use, as most requests have nothing to say before their answer.
+    channel: OnceLock<Channel>,
     /// For when the client has gone.
     pub stop: Stop,
     /// Only standard input brings a client's responses back to the process that asked.
-    pub responses: Option<Arc<Responses>>,
+    responses: Option<Arc<Responses>>,
+}
+
+struct Channel {
+    sender: mpsc::UnboundedSender<Payload>,
+    outbox: Mutex<Option<Outbox>>,
 }
 
 impl Link {
-    pub fn new(responses: Option<Arc<Responses>>) -> (Self, Outbox) {
-        let (outbox, receiver) = mpsc::unbounded_channel();
-        let link = Self {
-            outbox,
-            has_sent: AtomicBool::new(false),
-            stop: Stop::default(),
-            responses,
-        };
-        (link, receiver)
+    pub fn answered_by(responses: Arc<Responses>) -> Self {
+        Self {
+            responses: Some(responses),
+            ..Self::default()
+        }
+    }
+
+    fn channel(&self) -> &Channel {
+        self.channel.get_or_init(|| {
+            let (sender, outbox) = mpsc::unbounded_channel();
+            Channel {
+                sender,
+                outbox: Some(outbox).into(),
+            }
+        })
     }
 
     pub fn send(&self, message: Payload) {
-        self.has_sent.store(true, Ordering::Relaxed);
-        self.outbox.send(message).ok();
+        self.channel().sender.send(message).ok();
     }
 
-    pub fn has_sent(&self) -> bool {
-        self.has_sent.load(Ordering::Relaxed)
+    /// Whether something has been sent, or a transport waits for that.
+    pub fn is_open(&self) -> bool {
+        self.channel.get().is_some()
+    }
+
+    pub fn outbox(&self) -> Outbox {
+        lock(&self.channel().outbox)
+            .take()
+            .expect("one transport reads a link")
     }
 
     /// Waits until nobody reads the outbox.
     pub async fn closed(&self) {
-        self.outbox.closed().await;
+        self.channel().sender.closed().await;
     }
 
     /// Sends a request to the client, and waits for its result or its error's message.

@@ -17,7 +17,7 @@ pub use families::metric_families;
 use crate::{Exposition, dispatch::Verdict, failure::FailureKind, mutex::lock};
 
 /// The last stands for every method that is not listed.
-const METHODS: [&str; 16] = [
+const METHODS: [&str; 19] = [
     "tools/call",
     "tools/list",
     "initialize",
@@ -31,6 +31,9 @@ const METHODS: [&str; 16] = [
     "resources/read",
     "resources/subscribe",
     "resources/unsubscribe",
+    "resources/directory/read",
+    "skills/list",
+    "skills/get",
     "completion/complete",
     "logging/setLevel",
     "other",

@@ -95,7 +95,7 @@ impl Connection {
             return;
         };
         let session = *self.session.borrow();
-        let (link, outbox) = Link::new(Some(self.responses.clone()));
+        let link = Link::answered_by(self.responses.clone());
         let context = Context::new(
             &self.gateway,
             server,
@@ -105,7 +105,7 @@ impl Connection {
             &link,
         );
         let subscription = match self
-            .forwarding(outbox, dispatch::respond(&context, &line))
+            .forwarding(link.outbox(), dispatch::respond(&context, &line))
             .await
         {
             Outcome::Accepted => return self.responses.deliver(&line),

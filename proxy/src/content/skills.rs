@@ -111,7 +111,7 @@ impl Exposition {
         let Some(server) = &self.server else {
             return Vec::new();
         };
-        let (link, _outbox) = Link::new(None);
+        let link = Link::default();
         let context = Context::new(gateway, server, &server.tokenless, None, None, &link);
         let skills = server.endpoint.content.skills();
         let readings = Vec::from_iter(skills.map(|skill| obtain(&context, skill)));

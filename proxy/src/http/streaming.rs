@@ -39,22 +39,22 @@ impl Drop for Work {
 }
 
 pub async fn serve(start: impl FnOnce(Arc<Link>) -> BoxFuture<'static, Response>) -> Response {
-    let (link, mut outbox) = Link::new(None);
-    let link = Arc::new(link);
+    let link = Arc::new(Link::default());
     let mut work = Work {
         future: Some(start(link.clone())),
         link,
     };
     // Only the work itself sends, so there is nothing else to be woken for.
     let finished = poll_fn(|cx| match work.poll(cx) {
-        Poll::Pending if work.link.has_sent() => Poll::Ready(None),
+        Poll::Pending if work.link.is_open() => Poll::Ready(None),
         polled => polled.map(Some),
     });
     match finished.await {
-        Some(response) if !work.link.has_sent() => return response,
+        Some(response) if !work.link.is_open() => return response,
         Some(response) => work.future = Some(ready(response).boxed()),
         None => {}
     }
+    let mut outbox = work.link.outbox();
     // In a task of its own, so that deadlines hold however slowly the client reads.
     tokio::spawn(async move {
         let link = work.link.clone();

@@ -198,7 +198,7 @@ impl<'a> Host<'a> {
             (None, Some(service)) if self.declares(call) => {
                 Box::pin(self.call_another(service, call)).await
             }
-            _ => (self.not_allowed(call), Ending::Refused),
+            _ => (self.not_allowed(call), Ending::Refused("no such tool")),
         };
         self.journal().end(number, ending, self.tree.elapsed());
         (reply, ending.failure())
@@ -248,7 +248,7 @@ impl<'a> Host<'a> {
                 context.warn(message);
                 return (
                     refusal(ErrorCode::INTERNAL_ERROR, message.into()),
-                    Ending::Refused,
+                    Ending::Refused("it differs from the call made before"),
                 );
             }
             _ => {}

@@ -26,8 +26,8 @@ pub enum Ending {
     /// It was made before the request paused for input.
     Remembered,
     Failed(FailureKind),
-    /// By the host itself.
-    Refused,
+    /// By the host itself, for this reason.
+    Refused(&'static str),
 }
 
 impl Ending {
@@ -51,7 +51,7 @@ impl Ending {
             Self::Answered(_, failure) | Self::Ran(failure) => failure,
             Self::Remembered => None,
             Self::Failed(kind) => Some(kind),
-            Self::Refused => Some(FailureKind::AccessDenied),
+            Self::Refused(_) => Some(FailureKind::AccessDenied),
         }
     }
 }
@@ -71,7 +71,7 @@ impl Entry {
     fn may_have_changed_something(&self) -> bool {
         let acted = match self.ending {
             Ending::Answered(status, _) => !status.is_client_error(),
-            Ending::Refused => false,
+            Ending::Refused(_) => false,
             Ending::Failed(kind) => kind.may_have_arrived(),
             Ending::Unanswered | Ending::Ran(_) | Ending::Remembered => true,
         };
@@ -85,7 +85,7 @@ impl Entry {
             Ending::Ran(None) => "succeeded".into(),
             Ending::Ran(Some(_)) => "failed".into(),
             Ending::Remembered => "made before input was asked for".into(),
-            Ending::Refused => "not sent: no such tool".into(),
+            Ending::Refused(reason) => format!("not sent: {reason}"),
             Ending::Failed(FailureKind::InvalidInput) => "not sent: invalid arguments".into(),
             Ending::Failed(FailureKind::Unreachable) => "not sent: backend unreachable".into(),
             Ending::Failed(FailureKind::Timeout) => "timed out".into(),

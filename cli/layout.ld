@@ -1,0 +1,5 @@
+SECTIONS {
+  .text.calls : {
+    *(.text.*toolgate_proxy*)
+  }
+} INSERT BEFORE .text;
