@@ -130,6 +130,20 @@ def test_the_api_server_refuses_a_tool_without_gates_or_one_body(site, entry, ca
     assert cause in json.loads(answer)["message"]
 
 
+def test_another_replica_resumes_a_handler(site, api, backend):
+    code = "[ctx.api.post_orders().ok, await ctx.roots('where')]"
+    site.apply(tools := manifests.custom_tools({"t": giving(code, "post_orders")}))
+    site.wait(tools)
+    params = {"name": "t", "_meta": {"io.modelcontextprotocol/clientCapabilities": {"roots": {}}}}
+    state = api.request("tools/call", params)["requestState"]
+    params |= {"requestState": state, "inputResponses": {"where": {"roots": []}}}
+    other = site.cluster.proxy()
+    result = other.client(f"/mcp/{site.name}/api").request("tools/call", params)
+    other.stop()
+    assert json.loads(result["content"][0]["text"]) == [True, {"roots": []}]
+    assert len(backend.requests) == 1
+
+
 def test_an_artifact_is_ready_only_once_it_is_served(site, api):
     for number in range(3):
         site.apply(tools := manifests.custom_tools({"t": giving(str(number))}))

@@ -258,6 +258,7 @@ class TestServing:
         for answer, agrees in [
             ({"allow": False}, False),
             (Reply(status=500), False),
+            (Reply({"allow": True}, delay=30), False),
             ({"allow": True}, True),
         ]:
             shop.payments.default = answer
