@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use bytes::{Buf, Bytes, buf::Chain};
 use rmcp::ErrorData;
-use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{IgnoredAny, MapAccess, Visitor, value::MapAccessDeserializer},
+};
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{notices::Level, subscription::Interests};
@@ -41,7 +44,7 @@ pub struct Params<'a> {
     #[serde(borrow)]
     pub capabilities: Option<&'a RawValue>,
     pub level: Option<Level>,
-    #[serde(borrow, rename = "_meta", deserialize_with = "null_as_default")]
+    #[serde(borrow, rename = "_meta", deserialize_with = "object_or_null")]
     pub meta: Meta<'a>,
 }
 
@@ -86,8 +89,25 @@ fn even_if_null<'a, D: Deserializer<'a>>(from: D) -> Result<Option<&'a RawValue>
     <&RawValue>::deserialize(from).map(Some)
 }
 
-fn null_as_default<'a, D: Deserializer<'a>>(from: D) -> Result<Meta<'a>, D::Error> {
-    Option::deserialize(from).map(Option::unwrap_or_default)
+/// serde would also read the struct from an array.
+fn object_or_null<'a, D: Deserializer<'a>>(from: D) -> Result<Meta<'a>, D::Error> {
+    struct Object;
+    impl<'a> Visitor<'a> for Object {
+        type Value = Meta<'a>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("an object as _meta")
+        }
+
+        fn visit_unit<E>(self) -> Result<Meta<'a>, E> {
+            Ok(Meta::default())
+        }
+
+        fn visit_map<M: MapAccess<'a>>(self, map: M) -> Result<Meta<'a>, M::Error> {
+            Meta::deserialize(MapAccessDeserializer::new(map))
+        }
+    }
+    from.deserialize_any(Object)
 }
 
 /// A message that cannot be served, with its id if that could be read.
@@ -282,6 +302,15 @@ mod tests {
             code(r#"{"jsonrpc":"2.0","id":1,"method":"a","params":{"name":7}}"#),
             -32602
         );
+    }
+
+    #[test]
+    fn meta_is_an_object_or_null() {
+        let with =
+            |meta| format!(r#"{{"jsonrpc":"2.0","method":"a","params":{{"_meta":{meta}}}}}"#);
+        assert!(Request::parse(with("null").as_bytes()).is_ok());
+        let by_position = r#"["2026-07-28",{},null,null,null,false,null,null,null]"#;
+        assert_eq!(code(&with(by_position)), -32602);
     }
 
     proptest! {

@@ -303,9 +303,7 @@ async fn post(context: &Context<'_>, headers: &HeaderMap, text: &[u8]) -> Respon
         Outcome::Accepted => response::empty(StatusCode::ACCEPTED),
         Outcome::Cancelled => response::no_events(),
         // It becomes the last event of a stream.
-        Outcome::Answer(status, answer) if context.link.is_open() => {
-            response::json(status, answer)
-        }
+        Outcome::Answer(status, answer) if context.link.is_open() => response::json(status, answer),
         Outcome::Answer(status, answer) => response::answer(status, answer, headers).await,
         Outcome::Listen(subscription) => response::subscribed(*subscription),
         Outcome::Initialized(session, answer) => {
