@@ -11,7 +11,7 @@ use kube::Client;
 use prometheus::{IntGaugeVec, register_int_gauge_vec};
 use tokio::{
     sync::{OnceCell, watch},
-    task::{AbortHandle, JoinSet},
+    task::{AbortHandle, JoinError, JoinSet},
 };
 use toolgate_catalog::{Api, Bundle};
 
@@ -66,10 +66,10 @@ pub async fn follow<T: Target>(
                 }
                 follower.start_builds();
             }
-            Some(Ok(built)) = follower.builds.join_next() => follower.finish(built),
+            Some(ended) = follower.builds.join_next() => follower.finish(ended),
         }
-        while let Some(built) = follower.builds.try_join_next() {
-            built.into_iter().for_each(|built| follower.finish(built));
+        while let Some(ended) = follower.builds.try_join_next() {
+            follower.finish(ended);
         }
         let started = reports.borrow().is_some();
         if started || follower.slots.values().all(|slot| slot.building.is_none()) {
@@ -196,7 +196,11 @@ impl<T: Target> Follower<T> {
         })
     }
 
-    fn finish(&mut self, (id, version, outcome): Built<T::Served>) {
+    fn finish(&mut self, ended: Result<Built<T::Served>, JoinError>) {
+        // A later record has overtaken it.
+        let Ok((id, version, outcome)) = ended else {
+            return;
+        };
         let Some(slot) = self
             .slots
             .get_mut(&id)

@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import signal
+import time
 
 import pytest
 
@@ -226,6 +227,31 @@ def test_references_can_be_pointed_elsewhere(cluster, proxy, backend):
     cluster.patch("Service", {"spec": {"name": "other"}}, "api")
     cluster.wait()
     assert set(client.tools()) == {"get_api"}
+
+
+def test_an_edit_that_overtakes_a_slow_one_takes_effect(cluster, proxy, backend):
+    def version():
+        return cluster.get("Secret", bundle, cluster.gateway)["metadata"]["resourceVersion"]
+
+    def publish_while_stopped(kind, **spec):
+        before = version()
+        proxy.popen.send_signal(signal.SIGSTOP)
+        cluster.edit(kind, **spec)
+        eventually(lambda: version() != before, DEADLINE)
+        proxy.popen.send_signal(signal.SIGCONT)
+
+    # The other keeps the first description in use, so that no Secret changes after the edits.
+    for name in ["api", "other"]:
+        cluster.create(manifests.exposed(description("/a"), backend.url, name=name))
+        cluster.wait(name=name)
+    bundle = f"bundle-{cluster.wait()['expositionId']}"
+    large = description(*(f"/p{number}" for number in range(5000)))
+    publish_while_stopped("Service", inline=json.dumps(large))
+    # Long enough for the proxy to start compiling, and too short to finish.
+    time.sleep(0.05)
+    publish_while_stopped("ConfigurationPlan", includedOperations=["GET /p7"])
+    cluster.wait("ConfigurationPlan")
+    assert set(cluster.client(proxy).tools()) == {"get_p7"}
 
 
 def test_what_is_deleted_while_no_operator_runs_is_swept(cluster, backend):
