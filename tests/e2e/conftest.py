@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -7,6 +9,15 @@ from support.issuer import Issuer  # noqa: E402
 from support.kube import Kube  # noqa: E402
 from support.shell import Shell  # noqa: E402
 from support.toolgate import Toolgate  # noqa: E402
+
+
+def pytest_configure():
+    """Every toolgate that a test starts inherits this environment."""
+    for name in list(os.environ):
+        if name.startswith(("TOOLGATE_", "RESHAPR_", "OTEL_")) and name != "TOOLGATE_BIN":
+            del os.environ[name]
+    # On a busy machine, a mock may take longer than the default of 3 s.
+    os.environ["RESHAPR_GATEWAY_BACKEND_HTTP_DEFAULT_TIMEOUT"] = "25000"
 
 
 def running_toolgate(tmp_path_factory):

@@ -14,7 +14,7 @@ from support import manifests
 from support.backend import Reply
 from support.client import HEADERS
 from support.streams import OpenRequest
-from support.waiting import eventually
+from support.waiting import eventually, races_a_deadline
 
 API = manifests.openapi({f"/{name}": {"get": {}} for name in ("slow", "quick", "large", "broken")})
 PATIENT = {"backendTimeout": 60_000, "toolExposureMode": "HYBRID"}
@@ -61,9 +61,13 @@ def test_every_failure_has_a_code_and_an_id_that_is_in_the_log(toolgate, backend
     backend.on("/slow", Reply({}, delay=60))
     backend.on("/large", "x" * 2000)
     backend.on("/broken", Reply(status=500))
-    limits = {"maxResponseBytes": 1000, "timeoutMs": 2000, "maxCodeSize": 100}
-    plan = {"toolExposureMode": "HYBRID", "backendTimeout": 2000, "limits": limits}
-    server = toolgate.serve(API, backend.url, "--max-request-bytes=10000", **plan)
+    limits = {"maxResponseBytes": 1000, "maxCodeSize": 100}
+    hasty = {"toolExposureMode": "HYBRID", "backendTimeout": 50, "limits": {"timeoutMs": 50}}
+    server = toolgate.serve_manifests(
+        manifests.exposed(API, backend.url, limits=limits, **PATIENT)
+        + manifests.exposed(API, backend.url, name="hasty", **hasty),
+        "--max-request-bytes=10000",
+    )
     deep = json.loads('{"a":' * 200 + "1" + "}" * 200)
     for expected, call in [
         ("invalid_input", {"name": "get_quick", "arguments": {"unknown": 1}}),
@@ -78,10 +82,18 @@ def test_every_failure_has_a_code_and_an_id_that_is_in_the_log(toolgate, backend
         ("timeout", script("for (;;) {}")),
         ("backend", {"name": "get_broken"}),
     ]:
-        code, correlation = failure(server.client().send("tools/call", call).json())
+        client = server.client("/mcp/default/" + ("hasty" if expected == "timeout" else "api"))
+        code, correlation = failure(client.send("tools/call", call).json())
         assert code == expected, call
         assert correlation in server.stderr
     assert "unlogged" not in server.stderr
+
+
+def test_a_backend_has_three_seconds_by_default(toolgate, backend):
+    backend.on("/slow", Reply({}, delay=60))
+    unset = {"RESHAPR_GATEWAY_BACKEND_HTTP_DEFAULT_TIMEOUT": ""}
+    client = toolgate.serve(API, backend.url, env=unset).client()
+    assert "timed out after 3000 ms" in client.call("get_slow").error
 
 
 def test_a_full_exposition_answers_at_once_and_leaves_others_alone(toolgate, backend, hold):
@@ -143,6 +155,7 @@ def test_a_caller_over_its_rate_is_refused_and_then_served_again(toolgate, backe
     eventually(lambda: client.send("tools/list").status == 200)
 
 
+@races_a_deadline
 def test_a_connection_too_many_is_turned_away(toolgate, backend):
     server = toolgate.serve(API, backend.url, "--max-connections=2")
     with connect(server), connect(server):
@@ -150,6 +163,7 @@ def test_a_connection_too_many_is_turned_away(toolgate, backend):
     eventually(lambda: server.client().send("tools/list").status == 200)
 
 
+@races_a_deadline
 def test_a_client_that_sends_slowly_is_dropped(toolgate, backend):
     server = toolgate.serve(API, backend.url, "--client-timeout-ms=500")
     start = b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"

@@ -53,8 +53,10 @@ class Process:
         """Waits until the process has printed something that matches, on either stream."""
 
         def printed() -> re.Match[str] | None:
+            # Asked first, since the process may print it and end while its output is searched.
+            has_ended = self.popen.poll() is not None
             found = re.search(pattern, self.stderr) or re.search(pattern, self.stdout)
-            if not found:
+            if has_ended and not found:
                 self.check_running()
             return found
 
