@@ -46,7 +46,7 @@ pub use gateway_group::{
     DEFAULT_GATEWAY_GROUP, GatewayGroup, GatewayGroupSpec, GatewayGroupStatus,
 };
 pub use kube::core::ObjectMeta;
-pub use manifest::crds_yaml;
+pub use manifest::{crds, crds_yaml};
 pub use plan::{
     CachePolicy, CacheScope, ConfigurationPlan, ConfigurationPlanSpec, ConfigurationPlanStatus,
     HeaderPolicy, HeaderRename, HeaderRules, Limits, SchemaDialect, ToolExposureMode, ToolHint,

@@ -17,7 +17,8 @@ pub fn crds_yaml() -> String {
         .join("---\n")
 }
 
-fn crds() -> impl Iterator<Item = Value> {
+/// Every CRD.
+pub fn crds() -> impl Iterator<Item = Value> {
     let own = [
         Service::crd(),
         ConfigurationPlan::crd(),
