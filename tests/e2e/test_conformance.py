@@ -13,6 +13,7 @@ from support.client import STATELESS, WITH_SESSION
 from support.paths import NODE_MODULES, ROOT, tool
 
 FIXTURE = ROOT / "tests/conformance"
+SLOW_TIMERS = ROOT / "tests/e2e/support/slow_timers.mjs"
 PATH = "/mcp/default/conformance"
 
 # These need a request from the server in the middle of a call. The client's answer may reach
@@ -34,7 +35,8 @@ NEED_AN_EDIT = {
 
 def run_suite(server, results, *selection):
     """The exit status, and the checks by scenario."""
-    command = [tool("conformance"), "server", "--url", server.base + PATH, "-o", results]
+    suite = [tool("node"), "--import", SLOW_TIMERS, tool("conformance")]
+    command = [*suite, "server", "--url", server.base + PATH, "-o", results]
     done = subprocess.run([*command, *selection], capture_output=True, text=True)
     scenarios = {
         re.fullmatch(r"server-(.+)-\d{4}-\d\d-\d\dT.*", file.parent.name)[1]: json.loads(
