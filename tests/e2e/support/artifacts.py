@@ -16,7 +16,7 @@ from .gates import Authorizer
 from .issuer import Issuer
 from .manifests import Document
 from .streams import OpenRequest
-from .waiting import eventually
+from .waiting import eventually, races_a_deadline
 
 ORDER = {"id": "7", "lines": ["a", "b"], "card": "4111", "note": ""}
 BY_ID = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
@@ -195,6 +195,7 @@ class TestServing:
         assert "content-type" in facts["request"]["headers"]
         assert "authorization" not in facts["request"]["headers"]
 
+    @races_a_deadline
     def test_a_handler_reports_progress_and_is_told_of_a_cancellation(self, shop):
         client = shop.client()
         params = {"name": "waits", "_meta": {"progressToken": 1}}
