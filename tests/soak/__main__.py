@@ -13,15 +13,7 @@ from support.usage import usage
 
 from .overload import LIMITS, overload
 from .run import EDITS_PER_SECOND, Soak
-from .stage import CALLERS, staged
-
-# The pools of connections follow the busiest recent moment, so they vary by up to one a caller.
-SLACK = {"MB": 4, "descriptors": CALLERS}
-
-
-def is_flat(quarters: list[float], unit: str) -> bool:
-    """The first quarter is for pools and caches to fill."""
-    return quarters[3] <= 1.1 * quarters[1] + SLACK[unit]
+from .stage import staged
 
 
 async def soak_and_overload(cluster: Cluster, seconds: int) -> bool:
@@ -32,14 +24,16 @@ async def soak_and_overload(cluster: Cluster, seconds: int) -> bool:
         print(f"{stage.outcomes.total():,} calls in {soak.seconds:.0f} s, all right: {outcomes}")
         print(f"{len(stage.ledger.posted):,} POSTs reached a backend, none of them twice")
         print(f"{soak.drains} proxies were drained and replaced")
+        print("Both proxies came to serve the last edits")
         print(f"The lasting one took {usage(soak.lasting.server.pid).cpu_seconds:.0f} CPU seconds")
 
         rate = soak.reloads / soak.seconds
         reloads = f"{soak.reloads:,} of {soak.edits:,} edits seen in effect, {rate:.1f} a second"
         checks = {reloads: rate >= 0.95 * EDITS_PER_SECOND}
-        for (name, unit), quarters in soak.levels().items():
-            levels = ", ".join(f"{level:.0f}" for level in quarters)
-            checks[f"{name}, {unit} by quarter: {levels}"] = is_flat(quarters, unit)
+        for gauge in soak.gauges:
+            for level in gauge.descriptors, gauge.memory:
+                quarters = ", ".join(f"{median:.1f}" for median in level.quarters())
+                checks[f"{gauge.name}, {level.unit} by quarter: {quarters}"] = level.is_flat()
         for line, passed in checks.items():
             print(line if passed else f"{line}: FAILED")
 

@@ -29,8 +29,10 @@ class Ledger:
     def __init__(self) -> None:
         self.faults: list[str] = []
         self.posted: set[int] = set()
-        self.edits: set[bytes] = set()
+        self.edits: set[int] = set()
         """Each edit of the configuration leaves its number in the requests that follow."""
+        self.probed: set[int] = set()
+        """The edits that showed in the last request for the behaviour `probe`."""
         self.unseen: set[int] = set()
         """The tickets of calls under way that have not reached a backend."""
         self.held = 0
@@ -73,7 +75,10 @@ class Backend:
             raise EOFError
         behaviour, ticket = request[3].decode(), int(request[4])
         ledger.unseen.discard(ticket)
-        ledger.edits.update(re.findall(rb"edit=?(\d+)", request[2] + request[5]))
+        edits = set(map(int, re.findall(rb"edit=?(\d+)", request[2] + request[5])))
+        ledger.edits |= edits
+        if behaviour == "probe":
+            ledger.probed = edits
         if request[1] == b"POST":
             if ticket in ledger.posted:
                 ledger.faults.append(f"the POST {behaviour}/{ticket} was sent twice")
@@ -98,7 +103,7 @@ class Backend:
         """Says whether the connection stays open."""
         whole = response(body)
         match behaviour:
-            case "ok" | "large":
+            case "ok" | "large" | "probe":
                 writer.write(whole)
             case "slow" | "late":
                 await asyncio.sleep(LATE_SECONDS if behaviour == "late" else 0.03)

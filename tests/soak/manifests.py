@@ -7,6 +7,7 @@ from support import manifests
 from support.manifests import Document
 
 STEADY, HASTY = "steady", "hasty"
+EDITED_KINDS = ["ConfigurationPlan", "Service", "CustomTools"]
 PATIENCE_MS = 120_000
 # Nothing times out on the first, however busy the machine. On the second, anything may.
 TIMEOUTS_MS = {STEADY: PATIENCE_MS, HASTY: 250}
@@ -79,10 +80,10 @@ def exposition(name: str, backend: str, gate: Document) -> list[Document]:
 
 def edit(number: int, backend: str) -> tuple[str, dict[str, Any]]:
     """The kind to edit, and its new fields."""
-    match number % 3:
-        case 0:
-            return "ConfigurationPlan", {"backendEndpoint": f"{backend}/edit{number}"}
-        case 1:
-            return "Service", {"inline": json.dumps(description(number))}
+    match kind := EDITED_KINDS[number % len(EDITED_KINDS)]:
+        case "ConfigurationPlan":
+            return kind, {"backendEndpoint": f"{backend}/edit{number}"}
+        case "Service":
+            return kind, {"inline": json.dumps(description(number))}
         case _:
-            return "CustomTools", custom_tools(number)
+            return kind, custom_tools(number)

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 
 from support.usage import descriptors
 
@@ -12,6 +13,8 @@ from .stage import Stage
 
 # The defaults of limits.maxConcurrentCalls and --max-runs.
 LIMITS = {"write": 256, "script": 128}
+# A proxy starts a worker for each core as connections come, and keeps it.
+WORKERS_DESCRIPTORS = 4 * len(os.sched_getaffinity(0))
 
 
 async def overload(stage: Stage, proxy: Proxy, way: str) -> str:
@@ -19,7 +22,7 @@ async def overload(stage: Stage, proxy: Proxy, way: str) -> str:
     ledger, limit = stage.ledger, LIMITS[way]
     scenario = Scenario(STEADY, way, "held", "answered busy")
     await recovered(stage, proxy)
-    usual = descriptors(proxy.server.pid)
+    most = descriptors(proxy.server.pid) + WORKERS_DESCRIPTORS
 
     ledger.release.clear()
     callers = itertools.islice(itertools.cycle(stage.callers), 10 * limit)
@@ -34,10 +37,9 @@ async def overload(stage: Stage, proxy: Proxy, way: str) -> str:
     assert outcomes.count("answered") == admitted
     assert len(ledger.posted) == posted, "a refused call reached the backend after all"
 
-    proxy.hang_up()
     await recovered(stage, proxy)
-    # Connections to the backend are kept for a while.
-    most = usual + 2 * limit
+    proxy.hang_up()
+    # Connections to the backend are kept for a few seconds.
     await stage.until(lambda: descriptors(proxy.server.pid) <= most, "descriptors are closed")
     return f"{len(calls):,} at once by `{way}`: {admitted} answered, the rest refused as busy"
 

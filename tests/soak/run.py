@@ -4,18 +4,16 @@ import asyncio
 import itertools
 import random
 import signal
-import statistics
 import time
 from contextlib import closing
 
-from support.cluster import Cluster
-from support.toolgate import Server
-from support.usage import descriptors, usage
+from support.cluster import DEADLINE, Cluster
 
 from . import manifests
 from .client import Caller, Proxy
-from .manifests import HASTY, STEADY
-from .scenarios import WAYS, Scenario, mix
+from .levels import Gauge
+from .manifests import EDITED_KINDS, HASTY, STEADY
+from .scenarios import FILLS_A_SLOT, WAYS, Scenario, mix
 from .stage import CALLERS, Stage
 
 EDITS_PER_SECOND = 10
@@ -24,21 +22,23 @@ SECONDS_BETWEEN_DRAINS = 3
 CALLS_PER_SECOND = 1500
 # A slow machine takes longer than it was asked to, rather than do less than this.
 LEAST_EDITS, LEAST_DRAINS, LEAST_ROUNDS = 15, 1, 2
-MOST_DESCRIPTORS = 16 * CALLERS
 
 
 class Soak:
     def __init__(self, stage: Stage, cluster: Cluster):
         self.stage, self.cluster = stage, cluster
         cluster.create(stage.documents)
-        self.operator = cluster.operator()
+        operator = cluster.operator()
         self.lasting = self._start_proxy()
         self.proxies = [self.lasting, self._start_proxy()]
         for name in (STEADY, HASTY):
             cluster.wait(name=name)
         self.edits = self.drains = 0
         self.seconds = 0.0
-        self.samples: dict[tuple[str, str], list[float]] = {}
+        self.gauges = [
+            Gauge("The lasting proxy", self.lasting.server),
+            Gauge("The operator", operator),
+        ]
         self._stopping = False
         # Every scenario comes up, however rare it is in the mix.
         self._due = list(mix()) * LEAST_ROUNDS
@@ -49,9 +49,10 @@ class Soak:
     @property
     def reloads(self) -> int:
         """How many of the edits a backend has seen in effect."""
-        return len(self.stage.ledger.edits - {b"0"})
+        return len(self.stage.ledger.edits - {0})
 
     async def run(self, seconds: float) -> None:
+        await self._fill_sandbox_slots()
         start = time.monotonic()
         async with asyncio.TaskGroup() as tasks:
             for caller in self.stage.callers:
@@ -60,8 +61,8 @@ class Soak:
             tasks.create_task(self._keep_replacing())
             try:
                 while time.monotonic() < start + seconds:
-                    self._sample("The lasting proxy", self.lasting.server)
-                    self._sample("The operator", self.operator)
+                    for gauge in self.gauges:
+                        gauge.sample()
                     self.stage.check()
                     await asyncio.sleep(1)
                 await self.stage.until(self._has_done_enough, "edits and drains have taken effect")
@@ -69,6 +70,33 @@ class Soak:
                 self._stopping = True
                 self.seconds = time.monotonic() - start
         self.stage.check()
+        for proxy in self.proxies:
+            await self._wait_for_last_edits(proxy)
+        for kind in EDITED_KINDS:
+            await asyncio.to_thread(self.cluster.wait, kind, STEADY)
+        for server in *(gauge.server for gauge in self.gauges), self.proxies[1].server:
+            assert "panicked" not in server.stderr, server.stderr
+
+    async def _fill_sandbox_slots(self) -> None:
+        """A slot keeps some of what it has used. One first used late would look like a leak."""
+        stage, ledger = self.stage, self.stage.ledger
+        ledger.release.clear()
+        held = asyncio.gather(*(one.call(self.lasting, FILLS_A_SLOT) for one in stage.callers))
+        await stage.until(lambda: ledger.held == CALLERS, "each caller has a script running")
+        ledger.release.set()
+        await held
+
+    async def _wait_for_last_edits(self, proxy: Proxy) -> None:
+        """An edit may be overtaken by a later one. The last to each resource has no such excuse."""
+        stage, deadline = self.stage, time.monotonic() + DEADLINE
+        last = {self.edits - back for back in range(len(EDITED_KINDS))}
+        while True:
+            await stage.callers[0].call(proxy, Scenario(STEADY, "handled", "probe"))
+            stage.check()
+            if (served := stage.ledger.probed) == last:
+                return
+            assert time.monotonic() < deadline, f"edits {served} are served, in place of {last}"
+            await asyncio.sleep(0.1)
 
     def _has_done_enough(self) -> bool:
         return self.reloads >= LEAST_EDITS and self.drains >= LEAST_DRAINS and not self._due
@@ -122,20 +150,3 @@ class Soak:
         assert "panicked" not in old.server.stderr, old.server.stderr
         await stage.until(lambda: not old.open_tickets, "its callers have their answers")
         old.hang_up()
-
-    def _sample(self, name: str, server: Server) -> None:
-        server.check_running()
-        count = descriptors(server.pid)
-        assert count <= MOST_DESCRIPTORS, f"{name} has {count} descriptors"
-        self.samples.setdefault((name, "descriptors"), []).append(count)
-        self.samples.setdefault((name, "MB"), []).append(usage(server.pid).resident_mb)
-
-    def levels(self) -> dict[tuple[str, str], list[float]]:
-        """The median of each quarter of the run."""
-        return {
-            name: [
-                statistics.median(values[len(values) * part // 4 : len(values) * (part + 1) // 4])
-                for part in range(4)
-            ]
-            for name, values in self.samples.items()
-        }

@@ -76,6 +76,17 @@ class Scenario(NamedTuple):
         return outcome
 
 
+# Waits for the others, having written to its memory, and then uses all of its stack.
+FILLS_A_SLOT = Scenario(
+    STEADY,
+    "code",
+    """new Uint8Array(2 << 20).fill(1);
+    api.read({behaviour: "held", ticket: 0});
+    const dive = () => dive() + 1; dive()""",
+    "invalid_input output_too_large",
+)
+
+
 def failing(exposition: str, way: str, behaviour: str, outcomes: str) -> Scenario:
     """Where a script makes the call, its `rs.fail` is the error."""
     declared = " invalid_input" if way in ("script", "handled") else ""
