@@ -1,20 +1,26 @@
-//! The commands that end by themselves, one to a file, and what several of them share.
+//! The commands, one to a file. The console has a module of its own.
 
 pub mod add;
 pub mod call;
-mod cluster;
 pub mod completions;
 pub mod crds;
 pub mod diff;
-mod endpoint;
 pub mod exec;
 pub mod expose;
 pub mod generate;
 pub mod init;
+pub mod operator;
 pub mod plan;
-pub mod project;
+pub mod proxy;
 pub mod reference;
 pub mod search;
-pub mod starter;
+pub mod serve;
 pub mod tools;
 pub mod types;
+pub mod validate;
+
+// What several commands share.
+mod cluster;
+mod endpoint;
+mod mode;
+mod starter;

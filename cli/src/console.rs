@@ -35,7 +35,10 @@ use tokio::net::TcpListener;
 use toolgate_catalog::Reach;
 use toolgate_proxy::Gateway;
 
-use crate::{kubeconfig, limits, output, signals::StopSignals};
+use crate::{
+    kubeconfig, output,
+    server::{StopSignals, limits},
+};
 use access::Tokens;
 use api::{Console, Store};
 use cluster::Cluster;

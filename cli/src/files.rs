@@ -3,10 +3,12 @@
 mod artifact;
 mod descriptions;
 mod fault;
+mod folder;
 mod manifests;
 mod object;
 mod outline;
 mod pass;
+mod project;
 mod stamps;
 
 use std::{
@@ -23,6 +25,7 @@ pub use manifests::Manifests;
 pub use object::{Resource, parse};
 pub use outline::Outline;
 use pass::{Built, Pass};
+pub use project::{Project, holds_manifests, is_manifest, without_credentials};
 pub use stamps::Stamps;
 
 pub struct Configuration {

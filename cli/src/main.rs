@@ -1,32 +1,23 @@
 //! The `toolgate` binary: arguments and wiring.
 
-mod admin;
-mod certificate;
 mod commands;
 mod console;
 mod exit;
 mod files;
 mod kubeconfig;
-mod limits;
 mod mcp;
 mod memory;
-mod mode;
-mod operator;
 mod output;
-mod plain_http;
-mod proxy;
 mod runtime;
-mod serve;
 mod server;
-mod signals;
 mod telemetry;
 mod text_file;
-mod validate;
 mod web_url;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use futures_util::FutureExt;
 
 use crate::exit::Exit;
 
@@ -35,13 +26,6 @@ const EXAMPLES: &str = "Examples:
   toolgate serve -f .
   toolgate search list open orders
   toolgate call get_orders status=open";
-
-const OPERATOR_EXAMPLES: &str = "Examples:
-  toolgate operator --gateway-namespace toolgate-gateway --public-url https://mcp.example.com
-  toolgate operator --pools pools.yaml --watch-namespaces shop,billing";
-
-const PROXY_EXAMPLES: &str = "Examples:
-  toolgate proxy --gateway-namespace toolgate-gateway --listen 0.0.0.0:7777";
 
 /// Turns the APIs that you already run into MCP servers.
 #[derive(Parser)]
@@ -58,9 +42,9 @@ enum Command {
     /// Write a Service, a ConfigurationPlan and an Exposition for an API into this folder
     Init(commands::init::Args),
     /// Serve one API description, or the Expositions in some files
-    Serve(serve::Args),
+    Serve(commands::serve::Args),
     /// Check manifests as `serve -f` would on a public address, and serve nothing
-    Validate(validate::Args),
+    Validate(commands::validate::Args),
     /// Show which tools a change of manifests or of a description adds, removes or breaks
     Diff(commands::diff::Args),
     /// List the tools of an MCP endpoint
@@ -88,11 +72,9 @@ enum Command {
     /// Print the CustomResourceDefinitions
     Crds(commands::crds::Args),
     /// Watch a cluster's resources, publish them to proxies and write their status
-    #[command(after_help = OPERATOR_EXAMPLES)]
-    Operator(operator::Args),
+    Operator(commands::operator::Args),
     /// Serve what the operator publishes to one pool
-    #[command(after_help = PROXY_EXAMPLES)]
-    Proxy(proxy::Args),
+    Proxy(commands::proxy::Args),
     /// Print the script with which a shell completes commands and flags
     Completions(commands::completions::Args),
     /// Print the reference of all commands, or of all resources, in Markdown
@@ -129,27 +111,27 @@ fn explain(error: &anyhow::Error) -> String {
 
 /// The command runs on this thread, so compiling its configuration holds up no request.
 fn run(command: Command) -> anyhow::Result<()> {
-    runtime::start()?.block_on(async {
-        match command {
-            Command::Init(args) => commands::init::run(args).await,
-            Command::Serve(args) => serve::run(args).await,
-            Command::Validate(args) => validate::run(args).await,
-            Command::Diff(args) => commands::diff::run(args).await,
-            Command::Tools(args) => commands::tools::run(args).await,
-            Command::Search(args) => commands::search::run(args).await,
-            Command::Types(args) => commands::types::run(args).await,
-            Command::Call(args) => commands::call::run(args).await,
-            Command::Exec(args) => commands::exec::run(args).await,
-            Command::Add(args) => commands::add::run(args).await,
-            Command::Generate(args) => commands::generate::run(args).await,
-            Command::Plan(args) => commands::plan::run(args).await,
-            Command::Expose(args) => commands::expose::run(args).await,
-            Command::Console(args) => console::run(args).await,
-            Command::Operator(args) => operator::run(args).await,
-            Command::Proxy(args) => proxy::run(args).await,
-            Command::Crds(args) => commands::crds::run(args),
-            Command::Completions(args) => commands::completions::run(args),
-            Command::Reference(args) => commands::reference::run(args),
-        }
-    })
+    // Unboxed, all commands would form one huge future, which is compiled several times over.
+    let work = match command {
+        Command::Crds(args) => return commands::crds::run(args),
+        Command::Completions(args) => return commands::completions::run(args),
+        Command::Reference(args) => return commands::reference::run(args),
+        Command::Init(args) => commands::init::run(args).boxed_local(),
+        Command::Serve(args) => commands::serve::run(args).boxed_local(),
+        Command::Validate(args) => commands::validate::run(args).boxed_local(),
+        Command::Diff(args) => commands::diff::run(args).boxed_local(),
+        Command::Tools(args) => commands::tools::run(args).boxed_local(),
+        Command::Search(args) => commands::search::run(args).boxed_local(),
+        Command::Types(args) => commands::types::run(args).boxed_local(),
+        Command::Call(args) => commands::call::run(args).boxed_local(),
+        Command::Exec(args) => commands::exec::run(args).boxed_local(),
+        Command::Add(args) => commands::add::run(args).boxed_local(),
+        Command::Generate(args) => commands::generate::run(args).boxed_local(),
+        Command::Plan(args) => commands::plan::run(args).boxed_local(),
+        Command::Expose(args) => commands::expose::run(args).boxed_local(),
+        Command::Operator(args) => commands::operator::run(args).boxed_local(),
+        Command::Proxy(args) => commands::proxy::run(args).boxed_local(),
+        Command::Console(args) => console::run(args).boxed_local(),
+    };
+    runtime::start()?.block_on(work)
 }

@@ -138,19 +138,8 @@ impl Client {
         self.request("tools/call", params).await
     }
 
-    /// [`Self::call`], with an object for the request's `_meta`.
-    pub async fn call_with(
-        &self,
-        name: &str,
-        arguments: Value,
-        meta: Value,
-    ) -> Result<Value, Error> {
-        let params = json!({"name": name, "arguments": arguments, "_meta": meta});
-        self.request("tools/call", params).await
-    }
-
     /// Gives the result, which is an object. `params` must be one too.
-    async fn request(&self, method: &str, mut params: Value) -> Result<Value, Error> {
+    pub async fn request(&self, method: &str, mut params: Value) -> Result<Value, Error> {
         let mut headers = HeaderMap::new();
         if self.is_stateless {
             let tool = params["name"].as_str().and_then(|name| self.listed(name));

@@ -9,6 +9,7 @@ use std::{
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 #[derive(clap::Args, Clone, Copy)]
 #[group(id = "format")]
@@ -38,20 +39,25 @@ impl Args {
 
     /// Prints `data`, or its form for people.
     pub fn print(self, data: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
-        print(&match self.output {
-            Format::Text => text(),
-            Format::Json => serde_json::to_string_pretty(data)?,
-            Format::Yaml => yaml(data)?,
-        })
+        match self.output {
+            Format::Text => print(&text()),
+            _ => self.print_data(&serde_json::to_value(data)?),
+        }
+    }
+
+    fn print_data(self, data: &Value) -> anyhow::Result<()> {
+        match self.output {
+            Format::Json => print(&serde_json::to_string_pretty(data)?),
+            _ => print(&yaml(data)?),
+        }
     }
 
     /// Prints resources as `kubectl apply` reads them: a stream of YAML, or one JSON object.
-    pub fn print_resources(self, resources: &[serde_json::Value]) -> anyhow::Result<()> {
+    pub fn print_resources(self, resources: &[Value]) -> anyhow::Result<()> {
         match (self.output, resources) {
-            (Format::Json, [only]) => self.print(only, String::new),
+            (Format::Json, [only]) => self.print_data(only),
             (Format::Json, items) => {
-                let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items});
-                self.print(&list, String::new)
+                self.print_data(&json!({"apiVersion": "v1", "kind": "List", "items": items}))
             }
             _ => {
                 let documents: anyhow::Result<Vec<_>> = resources.iter().map(yaml).collect();
@@ -62,7 +68,7 @@ impl Args {
 }
 
 /// Text of several lines is a literal block, and no line is folded.
-pub fn yaml(data: &impl Serialize) -> anyhow::Result<String> {
+pub fn yaml(data: &Value) -> anyhow::Result<String> {
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     Ok(serde_saphyr::to_string_with_options(data, options)?)
 }

@@ -1,4 +1,10 @@
-//! What `serve` and `proxy` share: the MCP listener, its flags and its shutdown.
+//! What the commands that keep running share: listeners, their flags, and shutdown.
+
+pub mod admin;
+mod certificate;
+pub mod limits;
+pub mod plain_http;
+mod signals;
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
@@ -12,13 +18,9 @@ use toolgate_catalog::Reach;
 use toolgate_proxy::{Access, CredentialStore, Gateway, Listener, PublicUrl, Settings};
 use url::Url;
 
-use crate::{
-    admin::{self, Readiness},
-    certificate,
-    signals::StopSignals,
-    telemetry::Traces,
-    web_url,
-};
+use crate::{memory, telemetry::Traces, web_url};
+use admin::Readiness;
+pub use signals::StopSignals;
 
 #[derive(clap::Args)]
 #[group(id = "server")]
@@ -72,7 +74,7 @@ pub struct Args {
     )]
     credential_store: Option<String>,
     #[command(flatten)]
-    limits: crate::limits::Args,
+    limits: limits::Args,
 }
 
 impl Args {
@@ -154,7 +156,7 @@ pub async fn until_stopped(
     transport: impl Future<Output = std::io::Result<()>> + Send + 'static,
 ) -> anyhow::Result<()> {
     let mut stop = StopSignals::new()?;
-    crate::memory::keep_for_reuse();
+    memory::keep_for_reuse();
     let traces = Traces::start();
     let mut serving = tokio::spawn(transport);
     readiness.set(true);
@@ -177,7 +179,7 @@ pub async fn until_stopped(
 }
 
 /// `HOST:PORT`, or a bare port on loopback.
-pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
+fn socket_address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = text.parse::<u16>() {
         return Ok(([127, 0, 0, 1], port).into());
     }

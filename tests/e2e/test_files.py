@@ -1,7 +1,10 @@
 """`serve` and `validate`: manifests as people keep them, and changes to them."""
 
 import json
+import os
 import re
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,7 +12,9 @@ import yaml
 
 from support import manifests
 from support.backend import Reply
-from support.paths import ROOT
+from support.client import Client
+from support.paths import BINARY, ROOT
+from support.process import Process
 from support.waiting import eventually
 
 ONE = manifests.openapi({"/a": {"get": {}}})
@@ -50,6 +55,13 @@ def folder(tmp_path):
     (tmp_path / "api/openapi.json").write_text(json.dumps(ONE))
     (tmp_path / "shop.yaml").write_text(MANIFEST)
     return tmp_path
+
+
+def replace(file, text):
+    """In one step: on a busy machine, `write_text` can leave a file empty for a while."""
+    draft = file.with_suffix(".draft")
+    draft.write_text(text)
+    draft.replace(file)
 
 
 def listed(server, path=None):
@@ -98,6 +110,8 @@ def test_a_manifest_means_the_same_however_it_is_saved(toolgate, folder, content
         ("toolExposureMode: TOOLS", "backendSecretRef: absent", 14, "absent"),
         ("toolExposureMode: TOOLS", "artifacts: [absent]", 14, "artifacts"),
         ("toolExposureMode: TOOLS", "oauth2Configuration: # later", 14, "has no value"),
+        ("toolExposureMode: TOOLS", "apiKey:", 14, "has no value"),
+        ("toolExposureMode: TOOLS", "readOnly: # yes", 14, "has no value"),
         ("http://127.0.0.1:9", "shop:80", 13, "http or https"),
         ("configurationPlan: shop", "configurationPlan: shp", 23, "shp"),
         ("api/openapi.json", "absent.json", 5, "absent.json"),
@@ -136,20 +150,94 @@ def test_a_mistake_in_a_secret_does_not_print_it(toolgate, folder, mistake):
 def test_edits_are_served_and_broken_ones_are_not(toolgate, folder):
     server = toolgate.start("serve", "-f", folder)
     manifest, description = folder / "shop.yaml", folder / "api/openapi.json"
-    description.write_text(json.dumps(TWO))
+    replace(description, json.dumps(TWO))
     eventually(lambda: listed(server) == ["get_a", "get_ping"])
 
-    description.write_text('{"openapi": "3.1.0", "paths": {')
+    replace(description, '{"openapi": "3.1.0", "paths": {')
     server.wait_for(r"ERROR.*shop\.yaml:5")
-    manifest.write_text(MANIFEST.replace("TOOLS", "[TOOLS"))
+    replace(manifest, MANIFEST.replace("TOOLS", "[TOOLS"))
     server.wait_for(r"ERROR.*shop\.yaml:1\d")
     assert listed(server) == ["get_a", "get_ping"]
 
     # Taking access away does not wait for the description to be mended.
-    manifest.write_text(MANIFEST.replace("toolExposureMode: TOOLS", "excludedOperations: [GET /a]"))
+    replace(manifest, MANIFEST.replace("toolExposureMode: TOOLS", "excludedOperations: [GET /a]"))
     eventually(lambda: listed(server) == ["get_ping"])
     manifest.unlink()
     eventually(lambda: server.client().send("tools/list").status == 404)
+
+
+def test_an_edit_that_keeps_time_and_size_is_served(toolgate, folder):
+    """As `cp -p` makes one, from a build whose files all have the same time."""
+    server = toolgate.start("serve", "-f", folder)
+    manifest = folder / "shop.yaml"
+    before = manifest.stat()
+    with manifest.open("r+") as file:
+        file.write(MANIFEST.replace("TOOLS", " CODE"))
+    os.utime(manifest, ns=(before.st_atime_ns, before.st_mtime_ns))
+    eventually(lambda: "execute_code" in listed(server))
+
+
+def test_a_file_that_never_settles_holds_back_no_edit(toolgate, folder):
+    server = toolgate.start("serve", "-f", folder)
+    done = threading.Event()
+
+    def keep_logging():
+        with (folder / "log.json").open("w", buffering=1) as log:
+            while not done.wait(0.002):
+                print("{}", file=log)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(keep_logging)
+        try:
+            eventually((folder / "log.json").exists)
+            replace(folder / "shop.yaml", MANIFEST.replace("TOOLS", "CODE"))
+            eventually(lambda: "execute_code" in listed(server))
+        finally:
+            done.set()
+
+
+def test_descriptions_that_keep_changing_hold_back_no_edit(toolgate, folder, backend):
+    documents = []
+    for number in range(80):
+        # Each is new at every read, and the delays spread the reads over the second.
+        def answer(_, delay=number / 80):
+            return Reply({**ONE, "info": {"title": str(time.time()), "version": "1"}}, delay=delay)
+
+        backend.on(f"/{number}.json", answer)
+        spec = {"url": f"{backend.url}/{number}.json", "interval": "1s"}
+        documents.append(manifests.resource("Service", f"s{number}", spec))
+    manifests.write(folder / "others.yaml", documents)
+    server = toolgate.start("serve", "-f", folder)
+    replace(folder / "shop.yaml", MANIFEST.replace("TOOLS", "CODE"))
+    eventually(lambda: "execute_code" in listed(server))
+
+
+def test_manifests_from_a_pipe_outlast_an_edit_of_another_file(folder):
+    piped = manifests.write(folder / "piped", manifests.exposed(TWO, "http://a"))
+    ports = "--listen=127.0.0.1:0 --admin-listen=127.0.0.1:0"
+    script = f'exec "$0" serve -f shop.yaml <(cat "$1") {ports}'
+    with Process(["bash", "-c", script, BINARY, piped], cwd=folder) as server:
+        base = server.wait_for(r"(http://\S+)/mcp/default/api\s")[1]
+        replace(folder / "shop.yaml", MANIFEST.replace("TOOLS", "CODE"))
+        eventually(lambda: "execute_code" in Client(f"{base}/mcp/acme/shop").tools())
+        assert list(Client(f"{base}/mcp/default/api").tools()) == ["get_a", "get_ping"]
+
+
+def test_a_broken_link_to_a_manifest_is_a_fault(toolgate, folder):
+    """It may be a filter. An editor's lock, or a link to anything else, is none."""
+    for name in ".#shop.yaml", "result":
+        (folder / name).symlink_to("gone")
+    assert toolgate.run("validate", "-f", folder).returncode == 0
+    (folder / "filter.yaml").symlink_to("gone")
+    assert "filter.yaml: No such file" in toolgate.run("validate", "-f", folder).stderr
+
+
+def test_a_long_list_on_one_line_is_read(toolgate, folder):
+    """Work for each item that is as long as the line would take minutes."""
+    items = [manifests.secret(f"s{number}", {"key": "a"}) for number in range(1000)]
+    text = json.dumps({"kind": "List", "padding": "x" * 4_000_000, "items": items})
+    (folder / "secrets.json").write_text(text)
+    assert toolgate.run("validate", "-f", folder).returncode == 0
 
 
 def test_a_new_file_is_served_beside_one_that_cannot_be(toolgate, folder, backend):

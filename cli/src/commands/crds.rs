@@ -1,7 +1,5 @@
 //! `toolgate crds`.
 
-use serde_json::Value;
-
 use crate::output;
 
 const EXAMPLES: &str = "Examples:
@@ -18,10 +16,8 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     match args.output.is_text() {
         true => output::print(&toolgate_crds::crds_yaml()),
-        false => args.output.print_resources(&all()?),
+        false => args
+            .output
+            .print_resources(&Vec::from_iter(toolgate_crds::crds())),
     }
-}
-
-pub fn all() -> anyhow::Result<Vec<Value>> {
-    Ok(serde_saphyr::from_multiple(&toolgate_crds::crds_yaml())?)
 }

@@ -18,10 +18,9 @@ use toolgate_catalog::{
 };
 use toolgate_crds::{ConfigurationPlan, ToolExposureMode};
 
-use super::project::{Project, holds_manifests, is_manifest};
 use crate::{
     exit::Exit,
-    files::{self, Fault, Manifests, Resource},
+    files::{self, Fault, Manifests, Project, Resource, holds_manifests, is_manifest},
     output, text_file,
 };
 use report::{Comparison, Report, State};

@@ -65,7 +65,9 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     // What follows the result is console output, which must not spoil the JSON.
     if args.output.is_text() && result["isError"] != true {
         mcp::texts(&result).skip(1).for_each(output::remark);
-        (result["content"].as_array_mut().into_iter()).for_each(|items| items.truncate(1));
+        if let Some(Value::Array(items)) = result.get_mut("content") {
+            items.truncate(1);
+        }
     }
     endpoint::print_result(args.output, &result)
 }

@@ -6,8 +6,11 @@ use anyhow::ensure;
 use serde_json::{Value, json};
 use toolgate_crds::{ConfigurationPlanSpec, ServiceRef};
 
-use super::starter::{self, Described};
-use crate::{mode::Mode, output, text_file};
+use super::{
+    mode::Mode,
+    starter::{self, Described},
+};
+use crate::{output, text_file};
 
 const EXAMPLES: &str = "Examples:
   toolgate init openapi.yaml --backend http://localhost:8080

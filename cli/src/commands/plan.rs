@@ -12,9 +12,10 @@ use toolgate_crds::{
 
 use super::{
     cluster::{self, Cluster, name_of},
+    mode::Mode,
     starter::{self, Described},
 };
-use crate::{exit::Exit, mode::Mode};
+use crate::exit::Exit;
 
 pub const EXAMPLES: &str = "Examples:
   toolgate plan create orders --from https://shop.example.com/openapi.json \\

@@ -33,7 +33,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             format!("# Commands\n\n{}{}", origin("commands"), command(&mut root))
         }
         Page::Resources => {
-            let kinds: String = super::crds::all()?.iter().map(kind).collect();
+            let kinds: String = toolgate_crds::crds().map(|crd| kind(&crd)).collect();
             format!("# Resource fields\n\n{}{kinds}", origin("resources"))
         }
     };

@@ -13,7 +13,7 @@ use super::{
     api::Console,
     assets,
 };
-use crate::plain_http;
+use crate::server::plain_http;
 
 const MAX_REQUEST_BYTES: usize = 16 << 20;
 const JSON: &str = "application/json";

@@ -63,11 +63,9 @@ impl Playground {
     }
 
     pub async fn run(&self, code: &str) -> Result<Value, Error> {
-        let call = (self.0).call_with(
-            "execute_code",
-            json!({"code": code}),
-            json!({TIMELINE: true}),
-        );
+        let params =
+            json!({"name": "execute_code", "arguments": {"code": code}, "_meta": {TIMELINE: true}});
+        let call = self.0.request("tools/call", params);
         let result = within(CALL_TIMEOUT, call).await?;
         // The first item is the script's own, whatever it starts with.
         let mut texts = mcp::texts(&result);

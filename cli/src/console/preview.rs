@@ -19,7 +19,7 @@ use super::{
     error::Error,
     selection::{Chosen, Selector},
 };
-use crate::commands::project::without_credentials;
+use crate::files::without_credentials;
 
 /// How many custom tools a note names.
 const MAX_NAMED: usize = 10;

@@ -17,12 +17,34 @@ use super::{Manifests, stamps::Stamps};
 /// The first wait after a failure. It doubles up to the Service's interval.
 const RETRY: Duration = Duration::from_secs(1);
 
+/// A description that compiled.
+type Good = (Described, Arc<Api>);
+
 #[derive(Clone, Default)]
 pub struct Reading {
     /// The last description that compiled.
-    pub good: Option<(Described, Arc<Api>)>,
+    pub good: Option<Good>,
     /// Why the last attempt gave none.
     pub failure: Option<String>,
+}
+
+impl Reading {
+    /// Says whether that made a difference.
+    fn update(&mut self, outcome: Result<Good, String>) -> bool {
+        let state = |it: &Self| {
+            let digest = it
+                .good
+                .as_ref()
+                .map(|(described, _)| described.digest.clone());
+            (digest, it.failure.clone())
+        };
+        let before = state(self);
+        match outcome {
+            Ok(good) => (self.good, self.failure) = (Some(good), None),
+            Err(cause) => self.failure = Some(cause),
+        }
+        state(self) != before
+    }
 }
 
 #[derive(Default)]
@@ -60,11 +82,7 @@ impl Readers {
         }
     }
 
-    fn start(
-        &self,
-        source: Option<(Source, PathBuf)>,
-        good: Option<(Described, Arc<Api>)>,
-    ) -> Follower {
+    fn start(&self, source: Option<(Source, PathBuf)>, good: Option<Good>) -> Follower {
         let (sender, reading) = watch::channel(Reading {
             good,
             failure: None,
@@ -116,16 +134,10 @@ async fn keep_reading(
         let files = reader.files().to_vec();
         let stamps = Stamps::of(files.clone()).unsure_since(started);
         let failed = outcome.is_err();
-        reading.send_modify(|reading| match outcome {
-            Ok(good) => {
-                *reading = Reading {
-                    good: Some(good),
-                    failure: None,
-                }
-            }
-            Err(cause) => reading.failure = Some(cause),
-        });
-        changes.notify_one();
+        // Each notice has everything resolved again, and most reads find nothing new.
+        if reading.send_if_modified(|reading| reading.update(outcome)) {
+            changes.notify_one();
+        }
 
         let Source::Url { interval, .. } = source else {
             return;
@@ -146,11 +158,7 @@ async fn keep_reading(
     }
 }
 
-async fn read(
-    reader: &mut Reader,
-    source: &Source,
-    before: Option<(Described, Arc<Api>)>,
-) -> Result<(Described, Arc<Api>), String> {
+async fn read(reader: &mut Reader, source: &Source, before: Option<Good>) -> Result<Good, String> {
     let description = reader
         .read(source)
         .await

@@ -35,6 +35,10 @@ impl Fault {
         }
     }
 
+    pub fn is_in(&self, file: &Path) -> bool {
+        self.file.as_deref() == Some(file)
+    }
+
     /// One to a line, for the message that ends the process.
     pub fn list<'a>(faults: impl IntoIterator<Item = &'a Self>) -> String {
         let lines: Vec<_> = faults.into_iter().map(Self::to_string).collect();

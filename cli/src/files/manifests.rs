@@ -1,29 +1,26 @@
 //! The resources in a set of files and folders, kept current.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
-    fs::File,
-    io::Read,
+    collections::{BTreeMap, HashMap, hash_map::Entry},
+    mem,
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
 };
 
 use anyhow::{anyhow, bail};
+use futures_util::{FutureExt, future::LocalBoxFuture};
 use toolgate_catalog::{Endpoint, Resources};
 use toolgate_crds::{
     ArtifactKind, ConfigurationPlan, ConfigurationPlanSpec, Exposition, ExpositionSpec, Service,
     ServiceRef, ServiceSpec, ToolExposureMode,
 };
-use walkdir::WalkDir;
 
 use super::{
-    Fault,
-    object::{self, Key, Object, Resource},
+    Fault, folder,
+    object::{Key, Object, Resource},
     stamps::Stamps,
 };
-
-const MAX_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(Default)]
 pub struct Manifests {
@@ -34,7 +31,9 @@ pub struct Manifests {
     pub backend_from_description: bool,
     paths: Vec<PathBuf>,
     left_out: Option<PathBuf>,
-    stamps: Stamps,
+    /// Ends when the files differ from what was read. It is kept here, so that a caller who is
+    /// often interrupted does not start it over each time.
+    next_change: Option<LocalBoxFuture<'static, Stamps>>,
     /// The last good version of each file.
     files: BTreeMap<PathBuf, Vec<Rc<Object>>>,
     objects: HashMap<Key, Rc<Object>>,
@@ -52,7 +51,10 @@ impl Manifests {
             left_out: file.and_then(|file| file.canonicalize().ok()),
             ..Self::default()
         };
-        manifests.reload();
+        let stamps = Stamps::of(folder::list(paths));
+        manifests.read_files(None);
+        manifests.gather();
+        manifests.watch(stamps);
         if !manifests.faults.is_empty() {
             bail!(Fault::list(&manifests.faults));
         }
@@ -110,8 +112,13 @@ impl Manifests {
 
     /// Waits for the files to change, and reads them again.
     pub async fn changed(&mut self) {
-        self.stamps.changed(|| list(&self.paths)).await;
-        self.reload();
+        let settled = match &mut self.next_change {
+            Some(change) => change.await,
+            None => std::future::pending().await,
+        };
+        self.read_files(Some(&settled));
+        self.gather();
+        self.watch(settled);
     }
 
     /// The folder that a Service's relative `url` starts from.
@@ -146,26 +153,49 @@ impl Manifests {
         }
     }
 
-    /// A file with a fault keeps its last good version, as if `kubectl apply` had refused it.
-    fn reload(&mut self) {
-        let files = list(&self.paths);
-        self.stamps = Stamps::of(files.clone());
-        self.faults.clear();
-        let mut before = std::mem::take(&mut self.files);
-        for file in files {
+    fn watch(&mut self, stamps: Stamps) {
+        let paths = self.paths.clone();
+        let change = async move { stamps.changed(|| folder::list(&paths)).await };
+        self.next_change = Some(change.boxed_local());
+    }
+
+    /// A file with a fault keeps its last good version, as if `kubectl apply` had refused it. So
+    /// does one that is no longer as it `settled`: half of it may lack a gate.
+    fn read_files(&mut self, settled: Option<&Stamps>) {
+        let earlier_faults = mem::take(&mut self.faults);
+        let mut before = mem::take(&mut self.files);
+        for file in folder::list(&self.paths) {
             if self.left_out.is_some() && file.canonicalize().ok() == self.left_out {
                 continue;
             }
-            let last_good = before.remove(&file);
-            let expected =
-                self.paths.contains(&file) || last_good.as_ref().is_some_and(|o| !o.is_empty());
-            let objects = read(&file, expected).unwrap_or_else(|faults| {
-                self.faults.extend(faults);
-                last_good.filter(|_| file.exists()).unwrap_or_default()
-            });
+            let last_good = before.remove(&file).unwrap_or_default();
+            let expected = self.paths.contains(&file) || !last_good.is_empty();
+            let is_unsettled = || settled.is_some_and(|stamps| !stamps.is_current(&file));
+            // Before, since a pipe cannot be read again; after, since a writer may have started.
+            let outcome = (!is_unsettled()).then(|| folder::read(&file, expected));
+            let objects = match outcome.filter(|_| !is_unsettled()) {
+                None => {
+                    let own = earlier_faults.iter().filter(|fault| fault.is_in(&file));
+                    self.faults.extend(own.cloned());
+                    last_good
+                }
+                Some(Ok(objects)) => objects,
+                Some(Err(faults)) => {
+                    self.faults.extend(faults);
+                    let in_shut_folder = before.extract_if(.., |other, _| other.starts_with(&file));
+                    self.files.extend(in_shut_folder);
+                    if file.exists() { last_good } else { Vec::new() }
+                }
+            };
             self.files.insert(file, objects);
         }
+        // One that has gone only since then is probably being replaced.
+        before.retain(|file, _| settled.is_some_and(|stamps| stamps.has(file)));
+        self.files.extend(before);
+    }
 
+    /// Makes one set of resources of the objects of all files.
+    fn gather(&mut self) {
         let has_unread_file = !self.faults.is_empty();
         let mut objects = HashMap::new();
         // Of two objects of one name, the one that was in effect stays so.
@@ -218,72 +248,4 @@ fn numbered(object: &Rc<Object>, known: &HashMap<Key, Rc<Object>>) -> Rc<Object>
         }
         _ => object.clone(),
     }
-}
-
-/// The named files, and the YAML and JSON files in and below the named folders, each once.
-fn list(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for path in paths {
-        if !path.is_dir() {
-            files.push(path.clone());
-            continue;
-        }
-        // Hidden entries are editors' copies, `.git`, and the insides of a mounted ConfigMap.
-        let entries = WalkDir::new(path)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter();
-        let shown = entries.filter_entry(|entry| {
-            let name = entry.file_name().to_string_lossy();
-            // Those of a Helm chart are not YAML until they are rendered.
-            let is_templates =
-                name == "templates" && entry.path().with_file_name("Chart.yaml").exists();
-            entry.depth() == 0 || !name.starts_with('.') && name != "node_modules" && !is_templates
-        });
-        let found = shown.flatten().filter(|entry| entry.file_type().is_file());
-        files.extend(found.map(walkdir::DirEntry::into_path).filter(|file| {
-            let extension = file.extension().unwrap_or_default();
-            ["yaml", "yml", "json"]
-                .iter()
-                .any(|known| extension.eq_ignore_ascii_case(known))
-        }));
-    }
-    let mut seen = BTreeSet::new();
-    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
-    files
-}
-
-/// A folder may also hold descriptions and other YAML, so a file in it must look like a manifest,
-/// unless it is `expected` to be one.
-fn read(file: &Path, expected: bool) -> Result<Vec<Rc<Object>>, Vec<Fault>> {
-    let fault = |cause: String| vec![Fault::in_file(file, cause)];
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| fault(error.to_string()))?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    let names_a_kind = text.contains("apiVersion")
-        && ["Secret", "ConfigMap"]
-            .iter()
-            .any(|kind| text.contains(kind));
-    let is_ours = ["reshapr.io", "reshapr/", "ToolsOutputFilters"]
-        .iter()
-        .any(|sign| text.contains(sign));
-    if !(expected || is_ours || names_a_kind) {
-        return Ok(Vec::new());
-    }
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(fault(format!(
-            "the file is larger than the limit of {MAX_FILE_BYTES} bytes"
-        )));
-    }
-    if malformed {
-        return Err(fault(
-            "the file is not UTF-8; save it in that encoding".into(),
-        ));
-    }
-    Ok(object::parse(file, &text)?
-        .into_iter()
-        .map(Rc::new)
-        .collect())
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use toolgate_catalog::{Attachment, Endpoint, Resources, nearest};
 use toolgate_crds::{
     API_VERSION, ArtifactKind, ConfigurationPlan, Exposition, GatewayGroup, ObjectMeta,
@@ -18,7 +18,9 @@ use super::{Fault, outline::Outline};
 const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
 /// Fields whose absence widens what is served, so that a blank one is refused.
-const GATES: [&str; 16] = [
+const GATES: [&str; 18] = [
+    "apiKey",
+    "readOnly",
     "includedOperations",
     "artifacts",
     "apiKeySecretRef",
@@ -100,13 +102,12 @@ pub fn parse(file: &Path, text: &str) -> Result<Vec<Object>, Vec<Fault>> {
         .map_err(|error| vec![Fault::at(file, error.marker().line(), error.info())])?;
     let (mut objects, mut faults) = (Vec::new(), Vec::new());
     for outline in documents.into_iter().flat_map(unlist) {
-        match (Document {
+        let document = Document {
             file,
             text,
             outline: &outline,
-        })
-        .resource()
-        {
+        };
+        match document.resource() {
             Ok(Some(resource)) => objects.push(Object {
                 file: file.to_owned(),
                 outline,
@@ -120,6 +121,21 @@ pub fn parse(file: &Path, text: &str) -> Result<Vec<Object>, Vec<Fault>> {
         Ok(objects)
     } else {
         Err(faults)
+    }
+}
+
+/// The parser's message less its place, or other words where it may quote a secret.
+fn without_secrets<'a>(kind: &str, message: &'a str) -> &'a str {
+    let quoted_field = message.split('`').nth(1).unwrap_or_default();
+    match kind {
+        // In `{token:abc}` the value is part of the field's name.
+        "SecretSource" if quoted_field.contains([':', '=']) => {
+            "a field's colon needs a space after it"
+        }
+        "Secret" => "data must map names to base64, and stringData to text",
+        _ => message
+            .rsplit_once(" at line ")
+            .map_or(message, |(cause, _)| cause),
     }
 }
 
@@ -141,15 +157,21 @@ fn unlist(mut document: Outline) -> Vec<Outline> {
     let is_list = document
         .text_of("kind")
         .is_some_and(|kind| kind.ends_with("List"));
-    match document.fields.remove("items") {
-        Some(list) if is_list => list.items,
-        Some(other) => {
-            document.fields.insert("items".into(), other);
-            vec![document]
-        }
-        None if document.items.is_empty() => vec![document],
-        None => document.items,
+    if is_list && let Some(list) = document.fields.remove("items") {
+        list.items
+    } else if document.items.is_empty() {
+        vec![document]
+    } else {
+        document.items
     }
+}
+
+/// What the author of a resource declares. A `status` means nothing in a file, so it is not read.
+#[derive(Deserialize)]
+struct Declared<Spec> {
+    #[serde(default)]
+    metadata: ObjectMeta,
+    spec: Spec,
 }
 
 pub(super) struct Document<'a> {
@@ -190,11 +212,11 @@ impl Document<'_> {
 
     fn ours(&self, kind: &str) -> Result<Resource, Fault> {
         let resource = match kind {
-            "Service" => Resource::Service(self.typed()?),
-            "ConfigurationPlan" => Resource::Plan(self.typed()?),
-            "Exposition" => Resource::Exposition(self.typed()?),
-            "GatewayGroup" => Resource::Group(self.typed()?),
-            "SecretSource" => Resource::SecretSource(self.typed()?),
+            "Service" => Resource::Service(self.with_spec(Service::new)?),
+            "ConfigurationPlan" => Resource::Plan(self.with_spec(ConfigurationPlan::new)?),
+            "Exposition" => Resource::Exposition(self.with_spec(Exposition::new)?),
+            "GatewayGroup" => Resource::Group(self.with_spec(GatewayGroup::new)?),
+            "SecretSource" => Resource::SecretSource(self.with_spec(SecretSource::new)?),
             _ => match ArtifactKind::named(kind) {
                 Some(kind) => Resource::Artifact(self.artifact(kind)?.into()),
                 None => {
@@ -233,6 +255,17 @@ impl Document<'_> {
         Ok(resource)
     }
 
+    /// `new` is the constructor of a kind.
+    fn with_spec<Spec: DeserializeOwned, Kind: kube::Resource>(
+        &self,
+        new: fn(&str, Spec) -> Kind,
+    ) -> Result<Box<Kind>, Fault> {
+        let Declared { metadata, spec } = *self.typed()?;
+        let mut object = Box::new(new("", spec));
+        *object.meta_mut() = metadata;
+        Ok(object)
+    }
+
     /// YAML reads a field with nothing after it as absent, which its author cannot have meant here.
     fn blank_gate(&self) -> Option<(&str, usize)> {
         let spec = self.outline.fields.get("spec").unwrap_or(self.outline);
@@ -260,7 +293,10 @@ impl Document<'_> {
             fields,
             ..
         } = self.outline;
-        let text = " ".repeat(*column) + &self.text[range.clone()];
+        let own = &self.text[range.clone()];
+        // Braces need no indent, and in JSON on one line it would be as long as the file.
+        let indent = if own.starts_with('{') { 0 } else { *column };
+        let text = " ".repeat(indent) + own;
         let mut lines: Vec<_> = text.split_inclusive('\n').collect();
         let of_spec = fields.get("spec").into_iter().flat_map(|spec| &spec.fields);
         for (name, value) in of_spec.filter(|(_, value)| value.is_null) {
@@ -283,27 +319,8 @@ impl Document<'_> {
                 .location()
                 .map_or(0, |at| (at.line() as usize).saturating_sub(1));
             let kind = self.outline.text_of("kind").unwrap_or_default();
-            let message = error.to_string();
-            let cause = match kind {
-                // In `{token:abc}` the value is part of the field's name.
-                "SecretSource"
-                    if message
-                        .split('`')
-                        .nth(1)
-                        .is_some_and(|name| name.contains([':', '='])) =>
-                {
-                    "a field's colon needs a space after it"
-                }
-                "Secret" => "data must map names to base64, and stringData to text",
-                _ => message
-                    .rsplit_once(" at line ")
-                    .map_or(&*message, |(cause, _)| cause),
-            };
-            Fault::at(
-                self.file,
-                line + within,
-                format!("{kind}: {}", suggesting(cause)),
-            )
+            let cause = suggesting(without_secrets(kind, &error.to_string()));
+            Fault::at(self.file, line + within, format!("{kind}: {cause}"))
         })
     }
 

@@ -17,9 +17,9 @@ use toolgate_crds::{
 
 use super::tool_file::ToolFile;
 use crate::{
-    commands::{project::Project, starter},
+    commands::starter,
     exit::Exit,
-    files::Manifests,
+    files::{Manifests, Outline, Project},
     output, text_file,
 };
 
@@ -179,12 +179,11 @@ fn choose(
     }
 }
 
+/// The Service that the resource of the last run belongs to, as `namespace/name`.
 fn last_service(output: &Path) -> Option<String> {
-    let resource: Value = serde_saphyr::from_str(&text_file::read(output).ok()?).ok()?;
-    let metadata = &resource["metadata"];
-    let name = metadata["name"].as_str()?.strip_suffix(SUFFIX)?;
-    Some(format!(
-        "{}/{name}",
-        metadata["namespace"].as_str().unwrap_or("default")
-    ))
+    let documents = Outline::of_stream(&text_file::read(output).ok()?).ok()?;
+    let metadata = documents.first()?.fields.get("metadata")?;
+    let name = metadata.text_of("name")?.strip_suffix(SUFFIX)?;
+    let namespace = metadata.text_of("namespace").unwrap_or("default");
+    Some(format!("{namespace}/{name}"))
 }

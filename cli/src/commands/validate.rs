@@ -10,6 +10,7 @@ use toolgate_proxy::{CredentialStore, Gateway, Settings};
 use crate::{
     files::{Configuration, Fault, Manifests},
     output,
+    server::limits,
 };
 
 const EXAMPLES: &str = "Examples:
@@ -28,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     output: output::Args,
     #[command(flatten)]
-    limits: crate::limits::Args,
+    limits: limits::Args,
 }
 
 #[derive(Default, Serialize)]

@@ -8,10 +8,8 @@ use toolgate_catalog::{
 };
 use toolgate_crds::{API_VERSION, ArtifactSpec, ConfigurationPlan};
 
-use crate::{
-    files::{Configuration, Manifests},
-    text_file,
-};
+use super::{Configuration, Manifests};
+use crate::text_file;
 
 pub struct Project {
     pub manifests: Manifests,
@@ -123,15 +121,13 @@ fn located(manifests: &Manifests, problem: Problem) -> anyhow::Error {
 }
 
 fn forget_secrets(spec: &mut ArtifactSpec) {
-    let secrets = (spec
-        .resources
-        .values_mut()
-        .map(|entry| &mut entry.remote_secret))
-    .chain((spec.resource_templates.values_mut()).map(|entry| &mut entry.remote_secret))
-    .chain(
-        spec.skills
-            .values_mut()
-            .map(|entry| &mut entry.remote_secret),
-    );
-    secrets.for_each(|secret| *secret = None);
+    for resource in spec.resources.values_mut() {
+        resource.remote_secret = None;
+    }
+    for template in spec.resource_templates.values_mut() {
+        template.remote_secret = None;
+    }
+    for skill in spec.skills.values_mut() {
+        skill.remote_secret = None;
+    }
 }

@@ -10,6 +10,8 @@ use toolgate_proxy::{Limits, Settings};
 const MOST_PAGES: u32 = 65_536;
 /// Each level takes some of the stack of the thread that serves the request.
 const DEEPEST: usize = 10;
+/// What a script gets where reShapr would let it make any number of calls.
+const UNLIMITED_CALLS: usize = 20;
 
 #[derive(clap::Args)]
 #[group(id = "limits")]
@@ -79,14 +81,14 @@ impl Args {
     /// For a proxy that dials no loopback address, serves no short path and needs no public URL.
     pub fn settings(&self, reach: Reach) -> anyhow::Result<Settings> {
         let mut defaults = Limits {
-            memory_pages: variable("SCRIPTING_MAX_MEMORY_PAGES", 256, 256)?,
-            timeout_ms: variable("CODE_MODE_TIMEOUT", 10_000, 10_000)?,
-            tool_calls: variable("CODE_MODE_MAX_TOOL_CALLS", 10, 20)?,
-            custom_timeout_ms: variable("SCRIPTING_TIMEOUT", 10_000, 10_000)?,
-            custom_tool_calls: variable("SCRIPTING_MAX_TOOL_CALLS", 10, 20)?,
-            code_chars: variable("CODE_MODE_MAX_CODE_SIZE", 4_000, 4_000)?,
-            result_chars: variable("CODE_MODE_MAX_RESULT_SIZE", 100_000, 100_000)?,
-            response_bytes: variable("BACKEND_HTTP_MAX_PAYLOAD_SIZE", 10 << 20, 10 << 20)?,
+            memory_pages: variable("SCRIPTING_MAX_MEMORY_PAGES", 256)?,
+            timeout_ms: variable("CODE_MODE_TIMEOUT", 10_000)?,
+            tool_calls: variable_or("CODE_MODE_MAX_TOOL_CALLS", 10, UNLIMITED_CALLS)?,
+            custom_timeout_ms: variable("SCRIPTING_TIMEOUT", 10_000)?,
+            custom_tool_calls: variable_or("SCRIPTING_MAX_TOOL_CALLS", 10, UNLIMITED_CALLS)?,
+            code_chars: variable("CODE_MODE_MAX_CODE_SIZE", 4_000)?,
+            result_chars: variable("CODE_MODE_MAX_RESULT_SIZE", 100_000)?,
+            response_bytes: variable("BACKEND_HTTP_MAX_PAYLOAD_SIZE", 10 << 20)?,
         };
         macro_rules! ceilings {
             ($($limit:ident: $flag:ident or $usual:expr),*) => {
@@ -103,7 +105,7 @@ impl Args {
             result_chars: max_result_size or 10_000_000,
             response_bytes: max_response_bytes or 50 << 20
         };
-        let max_script_depth = variable("SCRIPTING_MAX_DEPTH", 5, 5)?;
+        let max_script_depth = variable("SCRIPTING_MAX_DEPTH", 5)?;
         anyhow::ensure!(
             max_script_depth <= DEEPEST,
             "scripts can nest at most {DEEPEST} deep"
@@ -112,7 +114,7 @@ impl Args {
             ceilings.memory_pages <= MOST_PAGES,
             "a script can have at most {MOST_PAGES} pages of memory"
         );
-        let backend_timeout = variable("BACKEND_HTTP_DEFAULT_TIMEOUT", 3_000, 3_000)?;
+        let backend_timeout = variable("BACKEND_HTTP_DEFAULT_TIMEOUT", 3_000)?;
         Ok(Settings {
             reach,
             allow_loopback: false,
@@ -140,8 +142,15 @@ fn ceiling<T: Ord + Copy>(set: Option<T>, usual: T, default: &mut T) -> T {
     ceiling
 }
 
+fn variable<T>(suffix: &str, default: T) -> anyhow::Result<T>
+where
+    T: TryFrom<i64> + std::fmt::Display + Copy,
+{
+    variable_or(suffix, default, default)
+}
+
 /// In reShapr, zero or less lifts most limits. Here it gives `not_positive`.
-fn variable<T>(suffix: &str, unset: T, not_positive: T) -> anyhow::Result<T>
+fn variable_or<T>(suffix: &str, unset: T, not_positive: T) -> anyhow::Result<T>
 where
     T: TryFrom<i64> + std::fmt::Display,
 {

@@ -5,9 +5,17 @@ use std::path::PathBuf;
 use anyhow::Context;
 use toolgate_operator::{Config, Settings};
 
-use crate::{admin, kubeconfig, signals::StopSignals};
+use crate::{
+    kubeconfig,
+    server::{StopSignals, admin},
+};
+
+const EXAMPLES: &str = "Examples:
+  toolgate operator --gateway-namespace toolgate-gateway --public-url https://mcp.example.com
+  toolgate operator --pools pools.yaml --watch-namespaces shop,billing";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 #[command(group = clap::ArgGroup::new("declared").args(["gateway_namespace", "pools"]).required(true))]
 pub struct Args {
     /// The namespace of the one pool of proxies, which every namespace may use

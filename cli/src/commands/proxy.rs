@@ -7,9 +7,16 @@ use toolgate_catalog::{Api, Bundle, Reach, resource_id};
 use toolgate_pool::{Envelope, Target};
 use toolgate_proxy::{Address, Exposition, Gateway, Settings};
 
-use crate::{kubeconfig, server, signals::StopSignals};
+use crate::{
+    kubeconfig,
+    server::{self, StopSignals},
+};
+
+const EXAMPLES: &str = "Examples:
+  toolgate proxy --gateway-namespace toolgate-gateway --listen 0.0.0.0:7777";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The namespace that holds this pool's bundles
     #[arg(long, env = "TOOLGATE_GATEWAY_NAMESPACE", value_name = "NS")]

@@ -15,14 +15,14 @@ use tokio::net::TcpListener;
 use toolgate_catalog::Reach;
 use toolgate_proxy::{Access, CredentialStore, Exposition, Gateway, Listener, Settings};
 
+use super::{mode::Mode, starter};
 use crate::{
-    admin::Readiness,
-    commands::{project::holds_manifests, starter},
     console,
     exit::Exit,
-    files::{Compiled, Configuration, Fault, Manifests},
-    mode::Mode,
-    output, server,
+    files::{Compiled, Configuration, Fault, Manifests, holds_manifests},
+    output,
+    server::{self, admin::Readiness},
+    telemetry,
 };
 
 const EXAMPLES: &str = "Examples:
@@ -133,7 +133,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
                 None => gateway.path_of(exposition),
             };
             let url = gateway.public_url().of(&path);
-            if is_among_few && !crate::telemetry::logs_are_json() {
+            if is_among_few && !telemetry::logs_are_json() {
                 let (at, needs_key) = (&exposition.address, exposition.asks_for_key());
                 let stdio = args.on_stdio(&at.label()).unwrap_or_default();
                 output::remark(clients::settings(&at.name, &url, needs_key, &stdio));

@@ -12,7 +12,8 @@ use anyhow::Context;
 use http::{Response, StatusCode, header::CONTENT_TYPE};
 use tokio::{net::TcpListener, sync::Mutex, task::spawn_blocking};
 
-use crate::{plain_http, telemetry};
+use super::{plain_http, socket_address};
+use crate::telemetry;
 
 const USUAL_PORT: u16 = 9777;
 
@@ -20,7 +21,7 @@ const USUAL_PORT: u16 = 9777;
 #[group(id = "admin")]
 pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics [default: 127.0.0.1:9777, or a free port]
-    #[arg(long, env = "TOOLGATE_ADMIN_LISTEN", value_name = "ADDR", value_parser = crate::server::socket_address)]
+    #[arg(long, env = "TOOLGATE_ADMIN_LISTEN", value_name = "ADDR", value_parser = socket_address)]
     pub admin_listen: Option<SocketAddr>,
 }
 
