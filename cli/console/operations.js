@@ -89,6 +89,8 @@ export function operationList(draft, operations) {
   const tally = h("p", { class: "hint", role: "status" });
 
   const writeTally = () => {
+    // Until toolgate has said what is offered, no box is ticked and any count would be wrong.
+    if (draft.states.length !== rows.length) return;
     const filtered = shown.length < rows.length ? `; ${number(shown.length)} shown` : "";
     tally.textContent = `${number(draft.offered)} of ${count(rows.length, "operation")} offered${filtered}`;
   };

@@ -66,10 +66,10 @@ function edit(body, target, plan, onSaved) {
     list = undefined;
     ask("operations", target).then(
       (answer) => {
+        draft.describe(answer.description);
         list = operationList(draft, answer.operations);
         const notes = answer.notes.map((note) => notice("info", note));
         fill(operations, h("div", { class: "stack" }, ...notes, list.node));
-        draft.describe(answer.description);
       },
       (error) => {
         const rest = h("p", {}, "You can still set the mode, and edit the rules below.");

@@ -1,6 +1,7 @@
 // What users do on the page. Each returns what the page then shows.
 
-import { writeFileSync } from "node:fs";
+import { renameSync, writeFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 
 const mode = (page) => page.getByLabel("Tool exposure mode", { exact: true });
 const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
@@ -69,7 +70,10 @@ export async function editWhileSaving(page) {
 /** Unticks the first row once the file has another operation, and gives the rows without a tick. */
 export async function tickAfterChange(page, file, text) {
   await openPlan(page);
-  writeFileSync(file, text);
+  writeFileSync(`${file}.draft`, text);
+  renameSync(`${file}.draft`, file);
+  // The new rows are drawn before their ticks come, and no count may be shown until then.
+  await page.route("**/api/choose", (route) => setTimeout(200).then(() => route.continue()));
   await page.locator(".facts", { hasText: "13 operations" }).waitFor();
   await page.getByRole("checkbox").first().click();
   await page.getByText("12 of 13 operations offered").waitFor();

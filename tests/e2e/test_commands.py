@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import select
 import shlex
 import subprocess
 import tarfile
@@ -12,7 +13,6 @@ import pytest
 import yaml
 
 from support import manifests
-from support.backend import Reply
 from support.client import Client
 from support.paths import BINARY, ROOT
 from support.process import Process
@@ -73,14 +73,24 @@ def test_a_closed_pipe_is_no_error(command):
 
 
 def test_progress_shows_on_a_terminal_only(shell, backend):
-    backend.on("/api.json", Reply(orders(), delay=0.3))
+    backend.on("/api.json", orders())
     command = ["init", f"{backend.url}/api.json", "--backend", backend.url, "--dry-run"]
     assert shell.run(*command).stderr == ""
+
     terminal, device = pty.openpty()
+    shown = bytearray()
+
+    def once_shown(_):
+        while b"Reading the description" not in shown and select.select([terminal], [], [], 60)[0]:
+            shown.extend(os.read(terminal, 10000))
+        return orders()
+
+    backend.on("/api.json", once_shown)
     env = {**os.environ, "TERM": "xterm"}
     subprocess.run([BINARY, *command], stdout=subprocess.DEVNULL, stderr=device, env=env)
-    os.set_blocking(terminal, False)
-    assert b"Reading the description" in os.read(terminal, 10000)
+    os.close(terminal)
+    os.close(device)
+    assert b"Reading the description" in shown
 
 
 def test_a_release_archive_takes_a_newcomer_to_a_call(shell, backend, tmp_path_factory):

@@ -264,11 +264,14 @@ def test_saving_changes_nothing_else_in_the_file(toolgate, tmp_path, saved_as):
     others = toolgate.write([service, exposition])
     real, link = tmp_path / "real.yaml", others.parent / "plan.yaml"
     real.write_text(BLOCK)
-    real.chmod(0o640)
     link.symlink_to(real)
     console = Console(toolgate.start("serve", "-f", others.parent, *FLAGS))
     for text, changes, expected in EDITS:
-        real.write_bytes(saved_as(text).encode())
+        # In one step, or `serve` could find the file empty, and drop the plan.
+        draft = tmp_path / "draft"
+        draft.write_bytes(saved_as(text).encode())
+        draft.chmod(0o640)
+        draft.replace(real)
         before = {field: value for field, value in yaml.safe_load(text)["spec"].items() if value}
         response = console.save(before, **changes)
         assert real.read_bytes().decode() == saved_as(expected or text), response.text

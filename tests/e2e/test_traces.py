@@ -15,7 +15,7 @@ from support.client import STATELESS, WITH_SESSION, RpcError
 from support.grpc_server import SHOP, Shop
 from support.otlp import CLIENT, INTERNAL, SERVER, GrpcReceiver, HttpReceiver
 from support.streams import OpenRequest
-from support.waiting import eventually
+from support.waiting import eventually, races_a_deadline
 
 PARAMETERS = [
     {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}},
@@ -367,10 +367,11 @@ def test_a_stuck_collector_holds_up_no_call_and_fills_only_the_queue(serve, rece
     assert "the last spans were not exported" in server.stderr
 
 
+@races_a_deadline
 def test_a_dead_collector_is_logged(serve):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         endpoint = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         server = serve({"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_BSP_EXPORT_TIMEOUT": "400"})
         server.client().call("get_a").json()
-        server.wait_for("cannot export spans: cannot connect")
+        assert server.wait_for("cannot export spans: (.*)\n")[1].startswith("cannot connect")
