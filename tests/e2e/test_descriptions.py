@@ -74,6 +74,16 @@ def test_an_unavailable_document_fails_the_whole_description(toolgate, backend):
     assert "503" in message
 
 
+def test_only_the_mapping_of_a_discriminator_holds_references(toolgate, backend):
+    mapping = {"name": "mapping", "in": "query", "example": f"{backend.url}/page"}
+    paths = {"/a": {"get": {"parameters": [ref("#/components/parameters/mapping")]}}}
+    description = manifests.openapi(paths, components={"parameters": {"mapping": mapping}})
+    backend.on("/page", Reply(status=503))
+    manifest = toolgate.write(manifests.exposed(description, NOWHERE))
+    assert toolgate.run("validate", "-f", manifest).returncode == 0
+    assert not backend.requests
+
+
 def test_a_description_from_the_network_reads_no_file(toolgate, backend, tmp_path):
     local = write(tmp_path, {"local.yaml": LIMIT})
     paths = {"/a": {"get": {"parameters": [ref(local.as_uri())]}}, "/b": {"get": {}}}
@@ -137,6 +147,7 @@ paths:
         Two.
       parameters:
         - {name: "on", in: query, schema: {type: string, enum: ["no", "007", "1", "2024-01-02"]}}
+        - {name: v, in: query, schema: {enum: ["1.10", "+1", "1e3", "True"], type: string}}
 """
 SHARED = "x-base: &base {in: query, name: other}\npaths:"
 
@@ -148,7 +159,7 @@ SHARED = "x-base: &base {in: query, name: other}\npaths:"
         f"# A note.\n---\n---\n{CLEAN}...\n---\n",
         CLEAN.replace('"', ""),
         CLEAN.replace("paths:", SHARED).replace("in: query, schema", "<<: *base, schema"),
-        "\ufeff" + json.dumps(yaml.safe_load(CLEAN), indent="\t").replace('"1.10"', "1.10"),
+        "\ufeff" + json.dumps(yaml.safe_load(CLEAN), indent="\t").replace('"1.10"', "1.10", 1),
     ],
     ids=["windows", "empty documents", "unquoted", "merge key", "json"],
 )
@@ -159,6 +170,7 @@ def test_a_description_means_the_same_however_it_is_saved(toolgate, tmp_path, sa
     tool = client.tools()["get_a"]
     assert tool["description"] == "One.\nTwo."
     assert tool["inputSchema"]["properties"]["on"]["enum"] == ["no", "007", "1", "2024-01-02"]
+    assert tool["inputSchema"]["properties"]["v"]["enum"] == ["1.10", "+1", "1e3", "True"]
 
 
 def aliases():

@@ -96,7 +96,7 @@ pub fn is_endpoint(url: &Url) -> bool {
 /// The text of a document, without its byte-order mark.
 pub fn text(bytes: &[u8]) -> Result<&str, String> {
     let text = str::from_utf8(bytes).map_err(|error| {
-        let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
+        let line = line_at(bytes, error.valid_up_to());
         format!("line {line} is not UTF-8; save the file as UTF-8")
     })?;
     Ok(text.trim_start_matches('\u{feff}'))
@@ -105,6 +105,10 @@ pub fn text(bytes: &[u8]) -> Result<&str, String> {
 /// The same, with line feeds alone between its lines.
 pub fn source(bytes: &[u8]) -> Result<String, String> {
     Ok(text(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub fn line_at(bytes: &[u8], offset: usize) -> usize {
+    memchr::memchr_iter(b'\n', &bytes[..offset]).count() + 1
 }
 
 #[cfg(test)]

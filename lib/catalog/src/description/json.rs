@@ -3,6 +3,7 @@
 use serde::de::IgnoredAny;
 
 use super::MAX_NESTING;
+use crate::sniff::line_at;
 
 /// Broken JSON is often valid YAML that means something else, so it is not given a second try.
 pub fn is_meant(text: &str) -> bool {
@@ -59,8 +60,4 @@ fn closing_quote(bytes: &[u8], opening: usize) -> usize {
         at += offset + 2;
     }
     bytes.len()
-}
-
-pub fn line_at(bytes: &[u8], offset: usize) -> usize {
-    memchr::memchr_iter(b'\n', &bytes[..offset]).count() + 1
 }

@@ -63,6 +63,7 @@ enum Place {
     Keywords,
     /// Keys are names that the author chose.
     Properties,
+    Discriminator,
     /// A discriminator's, whose values are references or schema names.
     Mapping,
     Reference,
@@ -126,7 +127,8 @@ impl<'de> Visitor<'de> for Scan<'_> {
             let place = match (self.place, key.as_ref()) {
                 (_, "$ref") => Place::Reference,
                 (Place::Properties, _) => Place::Keywords,
-                (Place::Mapping, _) | (_, "mapping") => Place::Mapping,
+                (Place::Mapping, _) | (Place::Discriminator, "mapping") => Place::Mapping,
+                (_, "discriminator") => Place::Discriminator,
                 (_, "properties") => Place::Properties,
                 (_, keyword) if is_unused(keyword) => {
                     members.next_value::<IgnoredAny>()?;

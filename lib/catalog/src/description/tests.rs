@@ -35,6 +35,24 @@ fn yaml_keeps_what_its_author_meant() {
 }
 
 #[test]
+fn unquoted_values_of_a_string_keep_their_spelling() {
+    let text = "é: &a 2.50\r\n\
+        a: {enum: [1.10, *a, &b +1, 0x1F, True, null, x], default: 1.10, type: [string, 'null']}\r\n\
+        b: {type: number, enum: [1.10], properties: {default: {type: string, const: 1.20}}}\r\n\
+        c: {type: string, items: {enum: [1.10]}, <<: {default: 1.30}}\r\n\
+        variables:\r\n  v:\r\n    default: 1.10 # note\r\n";
+    let read = read(text).unwrap();
+    let values = json!(["1.10", "2.50", "+1", "0x1F", "True", null, "x"]);
+    assert_eq!(read["a"]["enum"], values);
+    assert_eq!(read["a"]["default"], "1.10");
+    assert_eq!(read["b"]["enum"], json!([1.1]));
+    assert_eq!(read["b"]["properties"]["default"]["const"], "1.20");
+    assert_eq!(read["c"]["items"]["enum"], json!([1.1]));
+    assert_eq!(read["c"]["default"], "1.30");
+    assert_eq!(read["variables"]["v"]["default"], "1.10");
+}
+
+#[test]
 fn the_way_a_file_is_saved_does_not_change_its_digest() {
     let digest = |text| gather(&[("inline:///api", text)]).unwrap().digest();
     let clean = digest("a: [1, two]\n");
@@ -66,7 +84,7 @@ fn errors_name_the_line() {
 
 #[test]
 fn nesting_is_taken_up_to_its_limit() {
-    for key in ["\"a\"", "a"] {
+    for key in ["\"a\"", "a", "default"] {
         let nested = |depth: usize| {
             format!(
                 "{}1{}",
