@@ -470,3 +470,18 @@ def test_swagger_collections_forms_files_and_bodies(toolgate, backend):
     assert [part[::3] for part in parts(backend.last)] == [("to", b"a"), ("doc", BYTES)]
     client.call("post_body", {"name": "a"}).json()
     assert content(backend.last) == ("application/json", b'{"name":"a"}')
+
+
+def test_a_name_that_is_repeated_for_each_item_cannot_outgrow_the_limits(toolgate, backend):
+    anything = {"type": "object"}
+    paths = {
+        "/query": operation(parameter("body", schema=anything, style="deepObject")),
+        "/cookie": operation(parameter("body", "cookie", anything)),
+        "/form": operation(content=[(FORM, anything)]),
+        "/parts": operation(content=[(MULTIPART, anything)]),
+    }
+    client = toolgate.serve(manifests.openapi(paths), backend.url).client()
+    limits = {"query": "56 KiB", "cookie": "56 KiB", "form": "32 MiB", "parts": "32 MiB"}
+    for tool, limit in limits.items():
+        assert limit in client.call(f"post_{tool}", {"body": {"k" * 50_000: [1] * 700}}).error
+    assert not backend.requests

@@ -171,6 +171,47 @@ def test_an_entry_that_matches_nothing_gets_a_warning(toolgate):
     assert 'did you mean "DELETE /pets"' in warnings(excludedOperations=["delete_pets"])
     assert 'did you mean "GET /pets"' in warnings(includedOperations=["GET /pet"])
     assert '"Pets" matches no tag' in warnings(excludedTags=["Pets"])
+    hint = {"operations": ["GET /pet"], "readOnly": False}
+    assert 'spec.toolHints: "GET /pet" matches no' in warnings(toolHints=[hint])
+    assert "Service's excludedOperations" in warnings(service={"excludedOperations": ["GET /pet"]})
+
+
+def test_an_operation_on_another_server_gets_a_warning(toolgate):
+    usual, uploads = [{"url": "http://shop"}], [{"url": "http://uploads/"}]
+    paths = {
+        "/pets": {"get": {}, "put": {"servers": uploads + usual}},
+        "/photos": {"servers": uploads, "post": {}, "get": {"servers": usual}},
+        "/films": {"post": {"servers": uploads}},
+    }
+
+    def warnings(backend, **plan):
+        documents = manifests.exposed(manifests.openapi(paths, servers=usual), backend, **plan)
+        done = toolgate.run("validate", "-f", toolgate.write(documents))
+        assert done.returncode == 0
+        return done.stderr
+
+    assert '"POST /photos" and 1 more have `servers`' in warnings("http://mirror")
+    assert '"POST /films" has `servers`' in warnings("http://shop", includedOperations=["*films"])
+    assert "servers" not in warnings("http://shop", excludedOperations=["POST *"])
+    assert "servers" not in warnings("http://mirror", includedOperations=["POST *"])
+
+
+def test_a_declarative_tool_that_does_not_fit_its_operation_gets_a_warning(toolgate):
+    size = {"name": "page[size]", "in": "query"}
+    body = {"content": {"application/json": {"schema": {"properties": {"id": {}, "name": {}}}}}}
+    api = manifests.openapi({"/pets/{id}": {"put": {"parameters": [size], "requestBody": body}}})
+
+    def warnings(arguments):
+        tool = {"input": {"type": "object"}, "tool": "PUT /pets/{id}", "arguments": arguments}
+        documents = [*manifests.exposed(api, "http://shop"), manifests.custom_tools({"t": tool})]
+        done = toolgate.run("validate", "-f", toolgate.write(documents))
+        assert done.returncode == 0
+        return done.stderr
+
+    assert "does not fit" not in warnings({"id": "${pet}", "page[size]": "${n}", "name": "Rex"})
+    assert "does not fit" not in warnings({"id": 7, "body": "${pet}"})
+    assert "Did you mean `page_size`?" in warnings({"id": "${pet}", "page_sise": 1})
+    assert "`id` is required" in warnings({})
 
 
 @pytest.mark.parametrize("guard", ["plan", "service", "policy", "filter", None])
@@ -195,3 +236,27 @@ def test_an_argument_is_no_way_to_a_guarded_operation(toolgate, backend, guard):
     for spelled in ["export", "Export", "7/keys", "export/"]:
         assert client.call("get_users_id", {"id": spelled}).is_error == (guard is not None)
     assert len(backend.requests) == (4 if guard else 8)
+
+
+@pytest.mark.parametrize(
+    ("offered", "guarded", "spelled"),
+    [
+        ("/users/:id", "/users/export", "export"),
+        ("/users/{id:[a-z]{1,9}}", "/users/export", "export"),
+        ("/users/{id}", "/users/export{?page}", "export"),
+        ("/users/{id}", "/users/{id}.csv", "7.csv"),
+        ("/users/{id}/keys", "/users/admin/{id}", "admin"),
+        ("/users/{id}", "/users/skipped", "skipped"),
+    ],
+)
+def test_an_operation_is_guarded_however_its_path_is_written(
+    toolgate, backend, offered, guarded, spelled
+):
+    get = {"operationId": "open", "parameters": [{"name": "id", "in": "path"}]}
+    other = {"parameters": [{"$ref": "#/nothing"}]} if spelled == "skipped" else {}
+    api = manifests.openapi({offered: {"get": get}, guarded: {"get": other}})
+    plan = {"toolNaming": "operationId", "excludedOperations": [f"GET {guarded}"]}
+    client = toolgate.serve(api, backend.url, **plan).client()
+    assert not client.call("open", {"id": "ada"}).is_error
+    assert "another operation" in client.call("open", {"id": spelled}).error
+    assert len(backend.requests) == 1

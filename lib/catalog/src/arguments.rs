@@ -76,9 +76,7 @@ pub(crate) fn accept(
     arguments: Value,
 ) -> Result<Object, ArgumentError> {
     let rules = &operation.rules;
-    let checker = rules
-        .checker
-        .get_or_init(|| Box::new(Checker::new(definitions, operation)));
+    let checker = Checker::of(definitions, operation);
     let mut arguments = match arguments {
         Value::Null => Value::Object(Object::new()),
         Value::String(text) => serde_json::from_str(&text).unwrap_or_default(),
@@ -98,7 +96,35 @@ pub(crate) fn accept(
         .unwrap_or_default())
 }
 
+/// Finds the arguments that are unknown or missing, whatever their values may be.
+pub(crate) fn check_names(
+    definitions: &Definitions,
+    operation: &Operation,
+    arguments: &Object,
+) -> Result<(), ArgumentError> {
+    let (checker, rules) = (Checker::of(definitions, operation), &operation.rules);
+    let shape = Shape::of(definitions, &[&checker.input]);
+    let mut given = arguments.clone();
+    operation.route.adapt(&mut given);
+    regroup::rename(&mut given, rules)?;
+    regroup::wrap(&mut given, &shape, rules);
+    verdict(checker.misnamed(&given, &shape, rules))
+}
+
+fn verdict(mut problems: Vec<String>) -> Result<(), ArgumentError> {
+    if problems.is_empty() {
+        return Ok(());
+    }
+    problems.truncate(explain::MAX_PROBLEMS);
+    Err(ArgumentError { problems })
+}
+
 impl Checker {
+    fn of<'a>(definitions: &Definitions, operation: &'a Operation) -> &'a Self {
+        let build = || Box::new(Self::new(definitions, operation));
+        operation.rules.checker.get_or_init(build)
+    }
+
     fn new(definitions: &Definitions, operation: &Operation) -> Self {
         let input = operation.input.parse();
         let mut schema = schema::linked(definitions, &input, CHECKED);
@@ -147,6 +173,13 @@ impl Checker {
             .filter(move |name| !(group_is_absent && group.contains(*name)))
     }
 
+    fn misnamed(&self, given: &Object, input: &Shape, rules: &Rules) -> Vec<String> {
+        let mut problems = explain::unknown(self.unknown(given), input);
+        let missing = self.missing(given, rules);
+        problems.extend(missing.map(|name| explain::missing(name, input)));
+        problems
+    }
+
     fn repair(
         &self,
         definitions: &Definitions,
@@ -158,11 +191,7 @@ impl Checker {
         if let Value::Object(given) = arguments {
             regroup::wrap(given, &shape, rules);
             coerce::arguments(given, &shape, rules)?;
-            problems.extend(explain::unknown(self.unknown(given), &shape));
-            problems.extend(
-                self.missing(given, rules)
-                    .map(|name| explain::missing(name, &shape)),
-            );
+            problems = self.misnamed(given, &shape, rules);
         }
         // Parsing a string may have nested the arguments deeper.
         has_whole_float(arguments, 0)?;
@@ -172,11 +201,7 @@ impl Checker {
             without_nulls.as_ref().unwrap_or(arguments),
             &shape,
         ));
-        if problems.is_empty() {
-            return Ok(());
-        }
-        problems.truncate(explain::MAX_PROBLEMS);
-        Err(ArgumentError { problems })
+        verdict(problems)
     }
 }
 

@@ -135,6 +135,15 @@ impl Catalog {
         &self.tools
     }
 
+    /// Whether each operation of the description is offered, and as its own tool.
+    pub(crate) fn offers_every_operation(&self) -> bool {
+        let generated = self
+            .tools()
+            .iter()
+            .filter(|tool| self.custom(tool).is_none());
+        generated.count() == self.api.operations.len() + self.api.skipped.len()
+    }
+
     /// Finds an offered tool by its name, or by reShapr's spelling of it.
     pub fn find(&self, name: &str) -> Option<&Tool> {
         self.reach(name).filter(|tool| tool.is_offered)

@@ -80,6 +80,8 @@ pub struct Endpoint {
     pub read_only: bool,
     /// Whether its callers may use a backend's credential: they are known, or the plan says so.
     pub may_lend: bool,
+    /// Whether it makes no difference which operation the backend takes a call for.
+    treats_all_alike: bool,
     paths: OnceLock<Paths>,
     slips: Vec<(&'static str, String)>,
 }
@@ -93,9 +95,13 @@ impl Endpoint {
             Catalog::new(api, &bundle.service, plan).with_custom_tools(&bundle.artifacts, plan)?;
         let filters = Filters::new(&bundle.artifacts, &catalog)?;
         catalog.describe_filtered(&filters);
+        let policies =
+            Policies::new(&plan.tool_policies, &catalog).map_err(fault("spec.toolPolicies"))?;
         Ok(Self {
-            policies: Policies::new(&plan.tool_policies, &catalog)
-                .map_err(fault("spec.toolPolicies"))?,
+            treats_all_alike: catalog.offers_every_operation()
+                && policies.positions() == 0
+                && filters.is_empty(),
+            policies,
             filters,
             // An authorizer is asked only about tools, so nothing else may be served behind it.
             content: match plan.workload {
@@ -104,7 +110,7 @@ impl Endpoint {
             },
             deciders: Deciders::of(bundle).map_err(fault("spec.workload"))?,
             paths: OnceLock::new(),
-            slips: catalog.slips(plan),
+            slips: catalog.slips(&bundle.service, plan),
             read_only: plan.read_only,
             may_lend: credentials::may_lend(bundle, reach),
             mode: plan.tool_exposure_mode,
@@ -175,21 +181,12 @@ impl Endpoint {
     /// The other tools that the backend may take a call to `path` for; `None` for an operation that
     /// is not offered. Where the plan treats all operations alike, that does not matter.
     pub fn taken_for(&self, tool: &Tool, path: &str) -> Vec<Option<&Tool>> {
-        let (catalog, all) = (&self.catalog, self.catalog.all());
-        let offers_all =
-            all.len() == catalog.tools().len() && all.len() == catalog.api().operations.len();
-        if offers_all
-            && catalog.custom(&all[0]).is_none()
-            && self.policies.positions() == 0
-            && self.filters.is_empty()
-        {
+        if self.treats_all_alike {
             return Vec::new();
         }
-        let others = self
-            .paths()
-            .taken_for(catalog.position(tool), path)
-            .into_iter();
-        others.map(|position| Some(&all[position?])).collect()
+        let others = self.paths().taken_for(self.catalog.position(tool), path);
+        let tool_at = |position: Option<usize>| Some(&self.catalog.all()[position?]);
+        others.into_iter().map(tool_at).collect()
     }
 
     fn paths(&self) -> &Paths {

@@ -27,17 +27,25 @@ use crate::{Api, Description, Skipped, description::Span, format::NONE_OF_THEM, 
 
 const MAX_OPERATIONS: usize = 50_000;
 const METHODS: [&str; 9] = [
-    "get", "put", "post", "delete", "options", "head", "patch", "trace", "query",
+    "GET", "PUT", "POST", "DELETE", "OPTIONS", "HEAD", "PATCH", "TRACE", "QUERY",
 ];
 
 /// What the root of a description says about all of its operations.
 struct Root {
     is_swagger: bool,
+    servers: HashSet<String>,
     /// Swagger's default media types.
     consumes: Value,
     produces: Value,
     /// The headers that carry API keys, in lower case.
     credential_headers: HashSet<String>,
+}
+
+/// What a path says about all of its operations.
+#[derive(Clone, Copy)]
+struct Shared {
+    parameters: Option<Span>,
+    servers: Option<Span>,
 }
 
 struct Compiler<'a> {
@@ -49,13 +57,13 @@ struct Compiler<'a> {
 
 pub(crate) fn compile(description: &Description) -> Result<Api, String> {
     let mut documents = Documents::new(description);
-    let version = version(&mut documents)?;
+    let is_swagger = version(&mut documents)?.starts_with('2');
     let paths = documents.at(&["paths"]).ok_or("it has no `paths`")?;
     let paths = documents.follow(paths)?;
     if !description.text(paths).starts_with('{') {
         return Err("`paths` is not a mapping".into());
     }
-    let servers = servers::named(&mut documents, paths, version.starts_with('2'));
+    let servers = servers::named(&mut documents, paths, is_swagger);
     let api = Api {
         title: documents.scalar(&["info", "title"]).unwrap_or_default(),
         version: documents.scalar(&["info", "version"]),
@@ -64,7 +72,8 @@ pub(crate) fn compile(description: &Description) -> Result<Api, String> {
         ..Api::default()
     };
     let root = Root {
-        is_swagger: version.starts_with('2'),
+        is_swagger,
+        servers: servers.iter().map(|url| servers::comparable(url)).collect(),
         consumes: documents.value(&["consumes"]),
         produces: documents.value(&["produces"]),
         credential_headers: credential_headers(&mut documents),
@@ -123,30 +132,22 @@ fn credential_headers(documents: &mut Documents) -> HashSet<String> {
 impl Compiler<'_> {
     /// Fails only if the description as a whole is over a limit.
     fn path(&mut self, path: &str, item: Span) -> Result<(), String> {
-        let members = self
-            .schemas
-            .documents
-            .path_item(item)
-            .unwrap_or_else(|reason| {
-                self.api.skipped.push(Skipped {
-                    operation: path.into(),
-                    reason,
-                });
+        let members = match self.schemas.documents.path_item(item) {
+            Ok(members) => members,
+            Err(reason) => {
+                self.skip(path.into(), reason);
                 Vec::new()
-            });
-        let shared = members
-            .iter()
-            .rfind(|(key, _)| key == "parameters")
-            .map(|(_, span)| *span);
-        for (key, span) in members {
-            if !METHODS
-                .iter()
-                .any(|method| method.eq_ignore_ascii_case(&key))
-            {
-                continue;
             }
-            let method =
-                Method::from_bytes(key.to_ascii_uppercase().as_bytes()).expect("a known method");
+        };
+        let member = |name| Some(members.iter().rfind(|(key, _)| key == name)?.1);
+        let shared = Shared {
+            parameters: member("parameters"),
+            servers: member("servers"),
+        };
+        for (key, span) in members {
+            let Some(method) = method(&key) else {
+                continue;
+            };
             let name = format!("{method} {path}");
             let operation = if self.names.insert(name.clone()) {
                 operation::compile(&self.root, &mut self.schemas, method, path, span, shared)
@@ -155,10 +156,7 @@ impl Compiler<'_> {
             };
             match operation {
                 Ok(operation) => self.api.operations.push(operation),
-                Err(reason) => self.api.skipped.push(Skipped {
-                    operation: name,
-                    reason,
-                }),
+                Err(reason) => self.skip(name, reason),
             }
             if self.names.len() > MAX_OPERATIONS {
                 return Err(format!(
@@ -169,4 +167,14 @@ impl Compiler<'_> {
         }
         self.schemas.documents.check_work()
     }
+
+    fn skip(&mut self, operation: String, reason: String) {
+        self.api.skipped.push(Skipped { operation, reason });
+    }
+}
+
+/// The method that a key of a path item names, if it names one.
+fn method(key: &str) -> Option<Method> {
+    let name = METHODS.iter().find(|name| name.eq_ignore_ascii_case(key))?;
+    name.parse().ok()
 }

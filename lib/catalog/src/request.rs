@@ -18,7 +18,8 @@ pub(crate) use template::{Template, climbs};
 
 use crate::{ArgumentError, Transport, schema::Object};
 
-/// The longest path and query that the HTTP client sends, less room for the base URL.
+/// The longest path and query that the HTTP client sends, less room for the base URL. Cookies
+/// have the same limit.
 const MAX_TARGET_BYTES: usize = 56 << 10;
 
 /// A request without the backend's base URL and credentials.
@@ -40,6 +41,8 @@ pub(crate) struct Route {
     pub parameters: Vec<Parameter>,
     pub body: Option<Body>,
     pub accept: HeaderValue,
+    /// Where the description puts it, if that is none of the API's usual servers.
+    pub own_servers: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -81,13 +84,17 @@ impl Route {
                     format.pairs(name, value, format.query_escape(), &mut |name, value| {
                         let separator = if target.contains('?') { "&" } else { "?" };
                         target.extend([separator, name, "=", value]);
-                    })
+                        check_length("URL", &target)
+                    })?;
                 }
-                Location::Cookie => format.pairs(name, value, style::cookie, &mut |name, value| {
-                    let separator = if cookies.is_empty() { "" } else { "; " };
-                    // The members of an exploded object bring names of their own.
-                    cookies.extend([separator, &name.replace('=', "%3D"), "=", value]);
-                }),
+                Location::Cookie => {
+                    format.pairs(name, value, style::cookie, &mut |name, value| {
+                        let separator = if cookies.is_empty() { "" } else { "; " };
+                        // The members of an exploded object bring names of their own.
+                        cookies.extend([separator, &name.replace('=', "%3D"), "=", value]);
+                        check_length("Cookie header", &cookies)
+                    })?
+                }
                 Location::Header(header) => {
                     headers.insert(
                         header,
@@ -99,13 +106,7 @@ impl Route {
         if !cookies.is_empty() {
             headers.insert(header::COOKIE, header_value("cookies", cookies)?);
         }
-        if target.len() > MAX_TARGET_BYTES {
-            let limit = MAX_TARGET_BYTES >> 10;
-            return Err(ArgumentError::new(
-                "arguments",
-                format!("make a URL of more than {limit} KiB"),
-            ));
-        }
+        check_length("URL", &target)?;
 
         let mut body = Bytes::new();
         if let Some(plan) = &self.body {
@@ -129,6 +130,14 @@ impl Route {
             transport: Transport::Http,
         })
     }
+}
+
+fn check_length(what: &str, text: &str) -> Result<(), ArgumentError> {
+    if text.len() <= MAX_TARGET_BYTES {
+        return Ok(());
+    }
+    let problem = format!("make a {what} of more than {} KiB", MAX_TARGET_BYTES >> 10);
+    Err(ArgumentError::new("arguments", problem))
 }
 
 fn header_value(argument: &str, text: String) -> Result<HeaderValue, ArgumentError> {

@@ -99,6 +99,15 @@ pub(crate) fn list(value: Option<&Value>) -> &[Value] {
     value.and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
+/// How many arrays and objects are around the innermost part of a value.
+pub(crate) fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
 /// Calls `visit` on each schema directly inside `schema`.
 pub(crate) fn for_each_child(schema: &mut Object, mut visit: impl FnMut(&mut Object)) {
     for (keyword, value) in schema {

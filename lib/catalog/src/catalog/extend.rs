@@ -101,14 +101,18 @@ impl Catalog {
                     .or_insert(Some(position));
             }
         }
-        // Of two equal keys, the later counts.
-        (ids.into_iter()
-            .filter_map(|(id, only)| Some((id.clone(), only?))))
-        .chain(generated().map(|(tool, at)| (self.operation(tool).name.clone(), at)))
-        .chain(
-            generated().flat_map(|(tool, at)| tool.spellings().map(move |name| (name.into(), at))),
-        )
-        .collect()
+        // An id counts only if it is unique, and gives way to the other kinds of name.
+        let mut names: HashMap<_, _> = ids
+            .into_iter()
+            .filter_map(|(id, only)| Some((id.clone(), only?)))
+            .collect();
+        for (tool, position) in generated() {
+            names.insert(self.operation(tool).name.clone(), position);
+        }
+        for (tool, position) in generated() {
+            names.extend(tool.spellings().map(|name| (name.into(), position)));
+        }
+        names
     }
 
     fn find_targets(&mut self) -> Result<(), ArtifactError> {

@@ -36,7 +36,6 @@ fn operation(definition: &Value) -> Operation {
     Operation {
         summary: text("title"),
         description: text("description"),
-
         hints: match definition["annotations"]["readOnlyHint"] == true {
             true => Hints::READ,
             false => Hints::WRITE,

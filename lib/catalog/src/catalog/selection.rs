@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use toolgate_crds::ConfigurationPlanSpec;
+use toolgate_crds::{ConfigurationPlanSpec, ToolHint};
 
 use crate::{BundledService, Hints, Operation};
 
@@ -88,11 +88,9 @@ impl<'a> List<'a> {
 /// Where several entries set one hint, the last counts.
 pub fn hints(operation: &Operation, plan: &ConfigurationPlanSpec) -> Hints {
     let (mut read_only, mut destructive, mut idempotent) = (None, None, None);
-    for hint in plan.tool_hints.iter().filter(|h| {
-        [&operation.name, operation.bare_name()]
-            .iter()
-            .any(|name| matches_any(&h.operations, name))
-    }) {
+    let names = [&operation.name, operation.bare_name()];
+    let applies = |hint: &&ToolHint| names.iter().any(|name| matches_any(&hint.operations, name));
+    for hint in plan.tool_hints.iter().filter(applies) {
         read_only = hint.read_only.or(read_only);
         destructive = hint.destructive.or(destructive);
         idempotent = hint.idempotent.or(idempotent);

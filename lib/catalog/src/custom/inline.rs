@@ -3,11 +3,14 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::schema::Object;
+use crate::schema::{Object, depth};
 
 /// It also bounds the work of validating, which references can otherwise double at each step.
 const MAX_SCHEMAS: usize = 20_000;
 const MAX_DEPTH: usize = 48;
+const MAX_BYTES: usize = 8 << 20;
+/// The result is kept as text, and the JSON parser takes 127 levels.
+const MAX_JSON_DEPTH: usize = 120;
 
 /// Where a schema holds itself, or refers to anything but a JSON pointer, any value is taken.
 pub fn inline(root: &Value) -> Result<Value, String> {
@@ -15,8 +18,15 @@ pub fn inline(root: &Value) -> Result<Value, String> {
         root,
         open: vec![("#", 0)],
         written: 0,
+        bytes: 0,
     };
-    inliner.schema(root, Place::default())
+    let inlined = inliner.schema(root, Place::default())?;
+    if depth(&inlined) > MAX_JSON_DEPTH {
+        return Err(format!(
+            "with its references written out, its JSON may nest {MAX_JSON_DEPTH} levels deep"
+        ));
+    }
+    Ok(inlined)
 }
 
 struct Inliner<'a> {
@@ -24,6 +34,7 @@ struct Inliner<'a> {
     /// The references being followed, each with the level at which it was met.
     open: Vec<(&'a str, usize)>,
     written: usize,
+    bytes: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -55,7 +66,7 @@ impl<'a> Inliner<'a> {
             Value::Array(schemas) => {
                 return schemas.iter().map(|s| self.schema(s, beside)).collect();
             }
-            other => return Ok(other.clone()),
+            other => return self.copy(other),
         };
         let mut written = Object::new();
         for (keyword, value) in keywords {
@@ -77,10 +88,11 @@ impl<'a> Inliner<'a> {
                 | "propertyNames"
                 | "unevaluatedItems"
                 | "unevaluatedProperties" => self.schema(value, inside)?,
-                _ => value.clone(),
+                _ => self.copy(value)?,
             };
             // Which branch a value takes is the validator's business.
             let keyword = if keyword == "oneOf" { "anyOf" } else { keyword };
+            self.spend(keyword.len())?;
             written.insert(keyword.to_owned(), value);
         }
         if let Some(reference) = schema["$ref"].as_str()
@@ -88,10 +100,9 @@ impl<'a> Inliner<'a> {
         {
             if written.contains_key("properties") {
                 let parts = written.entry("allOf").or_insert(Value::Array(Vec::new()));
-                parts
-                    .as_array_mut()
-                    .into_iter()
-                    .for_each(|parts| parts.push(referred.clone().into()));
+                if let Value::Array(parts) = parts {
+                    parts.push(referred.into());
+                }
             } else {
                 written = referred.into_iter().chain(written).collect();
             }
@@ -100,10 +111,28 @@ impl<'a> Inliner<'a> {
     }
 
     fn members(&mut self, named: &'a Value, place: Place) -> Result<Value, String> {
-        let members = named.as_object().into_iter().flatten();
-        members
-            .map(|(name, schema)| Ok((name.clone(), self.schema(schema, place)?)))
-            .collect()
+        let mut written = Object::new();
+        for (name, schema) in named.as_object().into_iter().flatten() {
+            self.spend(name.len())?;
+            written.insert(name.clone(), self.schema(schema, place)?);
+        }
+        Ok(written.into())
+    }
+
+    fn copy(&mut self, value: &Value) -> Result<Value, String> {
+        self.spend(value.to_string().len())?;
+        Ok(value.clone())
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        self.bytes += bytes;
+        if self.bytes <= MAX_BYTES {
+            return Ok(());
+        }
+        let limit = MAX_BYTES >> 20;
+        Err(format!(
+            "with its references written out, it may take {limit} MiB"
+        ))
     }
 
     fn follow(&mut self, reference: &'a str, place: Place) -> Result<Value, String> {
@@ -142,6 +171,21 @@ mod tests {
             inline(&schema).unwrap(),
             json!({"properties": {"$ref": {"properties": {"next": {}}}}})
         );
+    }
+
+    #[test]
+    fn references_cannot_make_a_schema_too_large_or_too_deep_to_keep() {
+        let through =
+            |uses: Value, used: Value| inline(&json!({"allOf": uses, "$defs": {"a": used}}));
+        let to_a = json!({"$ref": "#/$defs/a"});
+        let wordy = json!({"description": "x".repeat(100_000)});
+        let error = through(vec![to_a.clone(); 100].into(), wordy).unwrap_err();
+        assert!(error.contains("8 MiB"), "{error}");
+
+        let nested = (0..40).fold(to_a, |inner, _| json!({"properties": {"p": inner}}));
+        let default = (0..50).fold(json!(1), |inner, _| json!([inner]));
+        let error = through(json!([nested]), json!({"default": default})).unwrap_err();
+        assert!(error.contains("120 levels"), "{error}");
     }
 
     #[test]

@@ -3,20 +3,26 @@
 use serde_json::Value;
 
 use super::Contract;
+use crate::schema::Object;
 
-pub struct Template(Value);
+pub struct Template(Object);
 
 impl Template {
     pub(super) fn new(arguments: Value) -> Result<Self, String> {
-        match arguments.is_object() {
-            true => Ok(Self(arguments)),
-            false => Err("it must map the operation's arguments to values".into()),
+        match arguments {
+            Value::Object(arguments) => Ok(Self(arguments)),
+            _ => Err("it must map the operation's arguments to values".into()),
         }
+    }
+
+    /// With its placeholders.
+    pub(crate) fn written(&self) -> &Object {
+        &self.0
     }
 
     /// Finds a placeholder that no call would fill, so that its argument would never be sent.
     pub(super) fn check(&self, input: &Contract) -> Result<(), String> {
-        let mut values = vec![&self.0];
+        let mut values = Vec::from_iter(self.0.values());
         while let Some(value) = values.pop() {
             values.extend(value.as_object().into_iter().flat_map(|map| map.values()));
             let Some(path) = placeholder(value) else {
@@ -38,16 +44,20 @@ impl Template {
 
     /// The arguments of the target. Values from `input` are never read as placeholders.
     pub fn fill(&self, input: &Value) -> Value {
-        fill(&self.0, input).unwrap_or_default()
+        fill_members(&self.0, input)
     }
+}
+
+fn fill_members(members: &Object, input: &Value) -> Value {
+    let filled = |(name, member): (&String, _)| Some((name.clone(), fill(member, input)?));
+    members.iter().filter_map(filled).collect()
 }
 
 /// As in reShapr, a placeholder is a whole string, lists are sent as they are, and what `input`
 /// lacks is left out.
 fn fill(template: &Value, input: &Value) -> Option<Value> {
     if let Value::Object(members) = template {
-        let filled = |(name, member): (&String, _)| Some((name.clone(), fill(member, input)?));
-        return Some(members.iter().filter_map(filled).collect());
+        return Some(fill_members(members, input));
     }
     let Some(path) = placeholder(template) else {
         return Some(template.clone());

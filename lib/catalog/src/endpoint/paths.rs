@@ -1,11 +1,14 @@
 //! Finds the operations that a path leads to, so that neither a resource nor another tool's
 //! arguments are a way around their selection, policies and filters.
 
-use std::{collections::HashMap, sync::OnceLock};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::OnceLock,
+};
 
 use percent_encoding::percent_decode_str;
 
-use crate::{Catalog, Format, catalog::matches};
+use crate::{Api, Catalog, Format, catalog::matches, format::Wire, request::Template};
 
 #[derive(Default)]
 pub struct Paths {
@@ -20,21 +23,31 @@ struct Operation {
     lower_case: Vec<String>,
     /// How many segments have no variable. Of two operations that fit, the higher one answers.
     rank: usize,
-    /// Where its tool stands in the catalog, unless the Service leaves it out.
+    /// Where its tool stands in the catalog, unless it is skipped or the Service leaves it out.
     position: Option<usize>,
     is_offered: bool,
-    /// Those of a higher rank that some of its paths fit. Most have none.
+    /// The more specific ones that some of its paths fit. Most have none.
     rivals: OnceLock<Vec<usize>>,
 }
 
 impl Operation {
+    /// Some routers prefer the path with more fixed segments, and others the one that is first to
+    /// be more specific.
     fn may_yield_to(&self, other: &Self) -> bool {
         let may_meet = |(own, other): (&String, &String)| {
             own == other || own.contains('*') || other.contains('*')
         };
-        other.rank > self.rank
-            && other.segments.len() == self.segments.len()
+        other.segments.len() == self.segments.len()
             && self.lower_case.iter().zip(&other.lower_case).all(may_meet)
+            && (other.rank > self.rank || other.specificity().gt(self.specificity()))
+    }
+
+    /// For each segment, a key that orders `{name}`, `{name}.json` and `index`.
+    fn specificity(&self) -> impl Iterator<Item = (bool, usize)> {
+        self.lower_case.iter().map(|segment| {
+            let variables = segment.matches('*').count();
+            (variables == 0, segment.len() - variables)
+        })
     }
 }
 
@@ -47,28 +60,23 @@ impl Paths {
             .filter(|(tool, _)| catalog.custom(tool).is_none())
             .map(|(tool, position)| (catalog.operation(tool).name.as_str(), position))
             .collect();
-        let operations = catalog.api().operations.iter().filter_map(|operation| {
-            let (method, path) = operation.name.split_once(' ')?;
-            let segments = segments(method, &starred(path));
-            let position = positions.get(operation.name.as_str()).copied();
-            Some(Operation {
+        let (mut paths, mut seen) = (Self::default(), HashSet::new());
+        // The repeat of an operation that is declared twice is among the skipped.
+        for (name, segments) in declared(catalog.api()).filter(|(name, _)| seen.insert(*name)) {
+            let position = positions.get(name).copied();
+            if let Some(position) = position {
+                paths.of_tools.insert(position, paths.operations.len());
+            }
+            paths.operations.push(Operation {
                 lower_case: segments.iter().map(|each| each.to_lowercase()).collect(),
                 rank: segments.iter().filter(|each| !each.contains('*')).count(),
                 segments,
                 position,
                 is_offered: position.is_some_and(|position| position < catalog.tools().len()),
                 rivals: OnceLock::new(),
-            })
-        });
-        let operations = Vec::from_iter(operations);
-        let of_tools = operations
-            .iter()
-            .zip(0..)
-            .filter_map(|(one, at)| Some((one.position?, at)));
-        Self {
-            of_tools: of_tools.collect(),
-            operations,
+            });
         }
+        paths
     }
 
     /// The other operations that a backend may take a call of a tool for, as with `export` for the
@@ -134,6 +142,23 @@ impl Paths {
     }
 }
 
+/// The name and segments of each operation. The backend has those that were skipped, too.
+fn declared(api: &Api) -> impl Iterator<Item = (&str, Vec<String>)> {
+    let served = api.operations.iter().filter_map(|operation| {
+        let Wire::Http(route) = &operation.route else {
+            return None;
+        };
+        let segments = segments(route.method.as_str(), &route.template.pattern());
+        Some((operation.name.as_str(), segments))
+    });
+    let skipped = api.skipped.iter().filter_map(|skipped| {
+        let (method, path) = skipped.operation.split_once(' ')?;
+        let segments = segments(method, &Template::parse(path).ok()?.pattern());
+        Some((skipped.operation.as_str(), segments))
+    });
+    served.chain(skipped)
+}
+
 fn fits(patterns: &[String], segments: &[String]) -> bool {
     patterns.len() == segments.len()
         && (patterns.iter().zip(segments)).all(|(pattern, segment)| matches(pattern, segment))
@@ -154,9 +179,4 @@ fn segments(method: &str, target: &str) -> Vec<String> {
     let segments = path.split('/').filter(|each| !each.is_empty());
     let decode = |each| percent_decode_str(each).decode_utf8_lossy().into_owned();
     [method].into_iter().chain(segments).map(decode).collect()
-}
-
-fn starred(path: &str) -> String {
-    let literals = path.split(['{', '}']).step_by(2);
-    Vec::from_iter(literals).join("*")
 }

@@ -87,10 +87,8 @@ pub fn compile(
         .iter()
         .flat_map(|p| [p.name.as_str(), &p.argument])
         .collect();
-    let is_flat = matches!(
-        encoding,
-        Encoding::Json | Encoding::Form | Encoding::Multipart
-    ) && !takes_json_patch
+    let is_flat = encoding.has_fields()
+        && !takes_json_patch
         && is_plain_object(&shape)
         && !fields
             .offered
@@ -115,54 +113,58 @@ pub fn compile(
             Encoding::Binary => keyword("anyOf", file_schema(false).to_vec()).into(),
         };
         annotate(definitions, &mut schema, &node);
-        if matches!(encoding, Encoding::Text | Encoding::Binary) {
+        if !encoding.has_fields() {
             lead_with(
                 definitions,
                 &mut schema,
                 &format!("Sent as {}.", offer.media_type),
             );
         }
-        let argument = inputs.name(if inputs.has("body") {
-            "requestBody"
-        } else {
-            "body"
-        });
-        inputs.add(&argument, schema, body.required);
-        inputs
-            .rules
-            .textual
-            .extend((encoding == Encoding::Form).then(|| argument.clone()));
-        let has_fields = !matches!(encoding, Encoding::Text | Encoding::Binary);
-        inputs.rules.wrapper = has_fields.then(|| argument.clone());
-        Source::Argument(argument)
+        Source::Argument(add_whole(schema, &body, inputs))
     };
     schemas.documents.spend(cost);
 
     if !choices.is_empty() {
-        let names: Vec<_> = [&offer]
-            .into_iter()
-            .chain(choices)
-            .map(|c| c.media_type.as_str())
-            .collect();
-        let description = format!(
-            "The media type of the body; {} by default.",
-            offer.media_type
-        );
-        let argument = inputs.name("contentType");
-        inputs.add(
-            &argument,
-            json!({"type": "string", "description": description, "enum": names}),
-            false,
-        );
-        body.media_type_argument = Some(argument);
+        body.media_type_argument = Some(add_media_types(&offer, &choices, inputs));
     }
     Ok(Some(body))
 }
 
+/// Adds the one argument that holds the whole body, and gives its name.
+fn add_whole(schema: Value, body: &Body, inputs: &mut Inputs) -> String {
+    let wish = if inputs.has("body") {
+        "requestBody"
+    } else {
+        "body"
+    };
+    let argument = inputs.name(wish);
+    inputs.add(&argument, schema, body.required);
+    if body.encoding == Encoding::Form {
+        inputs.rules.textual.insert(argument.clone());
+    }
+    if body.encoding.has_fields() {
+        inputs.rules.wrapper = Some(argument.clone());
+    }
+    argument
+}
+
+/// Adds the argument that chooses a media type, and gives its name.
+fn add_media_types(usual: &Offer, others: &[&Offer], inputs: &mut Inputs) -> String {
+    let offers = [&usual].into_iter().chain(others);
+    let names: Vec<_> = offers.map(|offer| offer.media_type.as_str()).collect();
+    let description = format!(
+        "The media type of the body; {} by default.",
+        usual.media_type
+    );
+    let argument = inputs.name("contentType");
+    let schema = json!({"type": "string", "description": description, "enum": names});
+    inputs.add(&argument, schema, false);
+    argument
+}
+
 /// A body that has a `schema` in place of `content`, or is a schema itself, is JSON.
 fn content(body: &mut Node) -> Node {
-    let has = |key: &&str| body.value.get(key).is_some();
-    let schema = match [
+    const TELLING: [&str; 7] = [
         "content",
         "schema",
         "type",
@@ -170,9 +172,10 @@ fn content(body: &mut Node) -> Node {
         "allOf",
         "oneOf",
         "anyOf",
-    ]
-    .into_iter()
-    .find(has)
+    ];
+    let schema = match TELLING
+        .into_iter()
+        .find(|key| body.value.get(key).is_some())
     {
         None | Some("content") => return body.take("content"),
         Some("schema") => body.take("schema").value,
@@ -291,11 +294,12 @@ fn flatten(definitions: &Definitions, fields: Fields, body: &Body, inputs: &mut 
         inputs.add(&argument, schema, fields.required.contains(&name));
         let is_file = (body.fields.get(&name)).is_some_and(|field| field.files != Files::None);
         let is_text = body.encoding != Encoding::Json && !is_file;
-        let rules = &mut inputs.rules;
-        rules.textual.extend(is_text.then(|| argument.clone()));
-        rules
-            .optional_group
-            .extend((!body.required && !fields.required.is_empty()).then(|| argument.clone()));
+        if is_text {
+            inputs.rules.textual.insert(argument.clone());
+        }
+        if !body.required && !fields.required.is_empty() {
+            inputs.rules.optional_group.insert(argument.clone());
+        }
         if argument != name {
             renamed.insert(argument, name);
         }

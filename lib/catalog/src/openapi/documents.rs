@@ -1,5 +1,7 @@
 //! Parses pieces of a description on demand, and meters that work.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::{
@@ -16,6 +18,15 @@ const WORK_PER_BYTE: usize = 4;
 const WORK_PER_VALUE: usize = 32;
 /// The most values in one operation or schema.
 const MAX_VALUES: usize = 250_000;
+/// Beside a reference, these replace what its target says.
+const OVERRIDING: [&str; 6] = [
+    "summary",
+    "description",
+    "required",
+    "deprecated",
+    "operationId",
+    "tags",
+];
 
 /// A parsed piece, with the document that its references are relative to.
 #[derive(Clone)]
@@ -104,14 +115,12 @@ impl<'a> Documents<'a> {
         })
     }
 
-    /// A member of the entry document.
+    /// A member of the entry document, by way of any references below its root.
     pub fn at(&mut self, keys: &[&str]) -> Option<Span> {
-        keys.iter().try_fold(self.description.root(0), |span, key| {
-            let span = if span == self.description.root(0) {
-                span
-            } else {
-                self.follow(span).ok()?
-            };
+        let (first, others) = keys.split_first()?;
+        let top = self.below(self.description.root(0), &[first])?;
+        others.iter().try_fold(top, |span, key| {
+            let span = self.follow(span).ok()?;
             self.below(span, &[key])
         })
     }
@@ -171,8 +180,7 @@ impl<'a> Documents<'a> {
         if members.iter().any(|(key, _)| key == "$ref") {
             let target = self.follow(span)?;
             self.spend(target.end - target.start);
-            let own: std::collections::HashSet<_> =
-                members.iter().map(|(key, _)| key.clone()).collect();
+            let own: HashSet<_> = members.iter().map(|(key, _)| key.clone()).collect();
             members.extend(
                 self.description
                     .members(target)
@@ -191,7 +199,7 @@ impl<'a> Documents<'a> {
         })
     }
 
-    /// What `node` holds or refers to. Plain values beside a reference override the target's.
+    /// What `node` holds or refers to.
     pub fn dereference(&mut self, mut node: Node) -> Result<Node, String> {
         for _ in 0..MAX_HOPS {
             let Some(reference) = node.value["$ref"].as_str() else {
@@ -199,14 +207,7 @@ impl<'a> Documents<'a> {
             };
             let span = self.resolve(node.document, reference)?;
             let mut value = self.parse(span)?;
-            for key in [
-                "summary",
-                "description",
-                "required",
-                "deprecated",
-                "operationId",
-                "tags",
-            ] {
+            for key in OVERRIDING {
                 if let (Value::Object(target), Some(own)) = (&mut value, node.value.get(key)) {
                     target.insert(key.into(), own.clone());
                 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     request::scalar_text,
-    schema::{ANNOTATIONS, Object, Types, keyword, list, note},
+    schema::{ANNOTATIONS, Object, Types, depth, keyword, list, note},
 };
 
 const COUNTS: [&str; 6] = [
@@ -226,14 +226,6 @@ fn retyped(value: Value, types: Types) -> Option<Value> {
             .ok()
             .filter(|value| types.has(Types::of(value)) && depth(value) == 0),
         _ => None,
-    }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }
 

@@ -4,8 +4,8 @@ use http::{HeaderValue, Method};
 use serde_json::{Value, json};
 
 use super::{
-    Root, body, documents::Node, inputs::Inputs, media::Kind, parameters, paths, schemas::Schemas,
-    swagger,
+    Root, Shared, body, documents::Node, inputs::Inputs, media::Kind, parameters, paths,
+    schemas::Schemas, servers, swagger,
 };
 use crate::{
     Hints, Operation, Schema,
@@ -15,14 +15,14 @@ use crate::{
     schema::list,
 };
 
-/// `shared` holds the parameters of the path. An error is the reason to skip the operation.
+/// An error is the reason to skip the operation.
 pub fn compile(
     root: &Root,
     schemas: &mut Schemas,
     method: Method,
     path: &str,
     span: Span,
-    shared: Option<Span>,
+    shared: Shared,
 ) -> Result<Operation, String> {
     if method == Method::TRACE {
         return Err("TRACE would echo the backend's credential to the caller".into());
@@ -31,11 +31,16 @@ pub fn compile(
     if !node.value.is_object() {
         return Err("it is not a mapping".into());
     }
-    let shared = shared
+    let servers = match (node.take("servers").value, shared.servers) {
+        (Value::Null, Some(span)) => schemas.documents.parse(span).unwrap_or_default(),
+        (own, _) => own,
+    };
+    let of_path = shared
+        .parameters
         .map(|span| schemas.documents.open(span))
         .transpose()?;
     let own = schemas.documents.dereference(node.take("parameters"))?;
-    let mut declared = parameters::merge(&mut schemas.documents, shared.into_iter().chain([own]))?;
+    let mut declared = parameters::merge(&mut schemas.documents, of_path.into_iter().chain([own]))?;
     let template = Template::parse(&paths::respell(path, &declared))?;
 
     let request_body = match node.take("requestBody") {
@@ -77,6 +82,7 @@ pub fn compile(
             parameters,
             body: body.flatten(),
             accept,
+            own_servers: servers::apart(&servers, &root.servers),
         })),
     })
 }

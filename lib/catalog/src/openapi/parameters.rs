@@ -168,10 +168,9 @@ pub fn compile(
         let required =
             location == Location::Path || node.flag("required") == Some(true) && !is_accept;
         inputs.add(&argument, schema, required);
-        inputs
-            .rules
-            .textual
-            .extend((format.style != Style::Json).then(|| argument.clone()));
+        if format.style != Style::Json {
+            inputs.rules.textual.insert(argument.clone());
+        }
         parameters.push(Parameter {
             argument,
             name,

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Definitions, Schema,
     description::Span,
-    schema::{Object, combine, keyword},
+    schema::{Object, combine, keyword, reference},
     text::{UniqueNames, sanitise},
 };
 
@@ -192,10 +192,7 @@ impl<'a> Schemas<'a> {
 
     fn link(&self, slot: usize, scope: &mut Scope) -> Object {
         scope.needs.push(slot);
-        keyword(
-            "$ref",
-            format!("{}{}", Definitions::PREFIX, self.slots[slot].name),
-        )
+        reference(&self.slots[slot].name)
     }
 
     /// `inherits` is set for the definition itself and the members of its `allOf`.

@@ -1,4 +1,6 @@
-//! The base URL that a description names.
+//! The base URLs that a description names.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 use url::Url;
@@ -38,6 +40,19 @@ pub fn base_path(servers: &[String]) -> Option<String> {
     let url = Url::parse("http://host.invalid").ok()?;
     let url = url.join(servers.first()?).ok()?;
     Some(url.path().trim_end_matches('/').to_owned())
+}
+
+/// The URLs in the `servers` of a path or an operation, unless one of them is among the `usual`.
+pub fn apart(servers: &Value, usual: &HashSet<String>) -> Vec<String> {
+    let own: Vec<_> = urls(servers).iter().map(|url| comparable(url)).collect();
+    if own.iter().any(|url| usual.contains(url)) {
+        return Vec::new();
+    }
+    own
+}
+
+pub fn comparable(url: &str) -> String {
+    url.trim_end_matches('/').to_owned()
 }
 
 fn swagger(documents: &mut Documents, origin: &Url) -> String {

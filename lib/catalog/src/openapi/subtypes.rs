@@ -116,11 +116,11 @@ impl Schemas<'_> {
     }
 
     fn find_subtypes(&mut self, parent: Span) -> Option<Members> {
-        self.documents
-            .description
-            .text(parent)
-            .contains("\"discriminator\"")
-            .then_some(())?;
+        // Most schemas have none, and need not be parsed to tell.
+        let text = self.documents.description.text(parent);
+        if !text.contains("\"discriminator\"") {
+            return None;
+        }
         let value = self.documents.parse(parent).ok()?;
         let discriminator = self.discriminator(value.get("discriminator")?, parent.document);
         let listed = value.get("oneOf").or(value.get("anyOf"));

@@ -41,6 +41,12 @@ pub enum Encoding {
     Binary,
 }
 
+impl Encoding {
+    pub fn has_fields(self) -> bool {
+        matches!(self, Self::Json | Self::Form | Self::Multipart)
+    }
+}
+
 #[derive(Debug)]
 pub struct Field {
     pub format: Format,
@@ -55,6 +61,25 @@ pub enum Files {
     /// The field also takes plain text, so a string is not base64.
     Objects,
     All,
+}
+
+/// Counts the bytes that name the fields of a form. A name is repeated for each item of a list, so
+/// they can far outgrow the arguments.
+#[derive(Default)]
+pub struct NameBytes(usize);
+
+impl NameBytes {
+    const MAX: usize = 32 << 20;
+
+    pub fn add(&mut self, bytes: usize) -> Result<(), ArgumentError> {
+        self.0 += bytes;
+        if self.0 <= Self::MAX {
+            return Ok(());
+        }
+        let limit = Self::MAX >> 20;
+        let problem = format!("make a form whose field names take more than {limit} MiB");
+        Err(ArgumentError::new("arguments", problem))
+    }
 }
 
 static PLAIN_FIELD: Field = Field {
@@ -121,18 +146,7 @@ impl Body {
                 media_type,
                 serde_json::to_vec(&value).expect("a JSON value serialises"),
             ),
-            Encoding::Form => {
-                let mut form = String::new();
-                for (name, field, value) in fields() {
-                    field
-                        .format
-                        .pairs(name, value, style::form, &mut |name, value| {
-                            let separator = if form.is_empty() { "" } else { "&" };
-                            form.extend([separator, name, "=", value]);
-                        });
-                }
-                (media_type, form.into())
-            }
+            Encoding::Form => (media_type, form(fields())?.into()),
             Encoding::Text => (media_type, style::scalar(&value).into_owned().into()),
             Encoding::Binary => {
                 let file = File::read(argument, &value)?;
@@ -140,4 +154,18 @@ impl Body {
             }
         }))
     }
+}
+
+fn form<'a>(
+    fields: impl Iterator<Item = (&'a str, &'a Field, &'a Value)>,
+) -> Result<String, ArgumentError> {
+    let (mut form, mut names) = (String::new(), NameBytes::default());
+    for (name, Field { format, .. }, value) in fields {
+        format.pairs(name, value, style::form, &mut |name, value| {
+            let separator = if form.is_empty() { "" } else { "&" };
+            form.extend([separator, name, "=", value]);
+            names.add(name.len())
+        })?;
+    }
+    Ok(form)
 }

@@ -4,7 +4,7 @@ use http::HeaderValue;
 use percent_encoding::percent_encode_byte;
 use serde_json::Value;
 
-use super::{Field, Files, Style, file::File, style};
+use super::{Field, Files, Style, body::NameBytes, file::File, style};
 use crate::ArgumentError;
 
 pub fn encode<'a>(
@@ -17,6 +17,7 @@ pub fn encode<'a>(
     let mut writer = Writer {
         boundary: hex::encode(random),
         body: Vec::new(),
+        names: NameBytes::default(),
     };
     for (name, field, value) in fields {
         match (field.format.style, value) {
@@ -28,11 +29,13 @@ pub fn encode<'a>(
             _ => field
                 .format
                 .pairs(name, value, style::verbatim, &mut |name, text| {
-                    writer.part(name, None, field.media_type.as_ref(), text.as_bytes());
-                }),
+                    writer.part(name, None, field.media_type.as_ref(), text.as_bytes())
+                })?,
         }
     }
-    let Writer { boundary, mut body } = writer;
+    let Writer {
+        boundary, mut body, ..
+    } = writer;
     body.extend(format!("--{boundary}--\r\n").bytes());
     // A description that was recorded from traffic states the boundary of that one request.
     let stated = String::from_utf8_lossy(media_type.as_bytes());
@@ -51,6 +54,7 @@ pub fn encode<'a>(
 struct Writer {
     boundary: String,
     body: Vec<u8>,
+    names: NameBytes,
 }
 
 impl Writer {
@@ -73,14 +77,13 @@ impl Writer {
                 Some(file.name.unwrap_or(name)),
                 Some(media_type),
                 &file.bytes,
-            );
+            )
         } else {
             let json = HeaderValue::from_static("application/json");
             let implied = (value.is_object() || value.is_array()).then_some(&json);
             let media_type = field.media_type.as_ref().or(implied);
-            self.part(name, None, media_type, style::scalar(value).as_bytes());
+            self.part(name, None, media_type, style::scalar(value).as_bytes())
         }
-        Ok(())
     }
 
     fn part(
@@ -89,10 +92,11 @@ impl Writer {
         filename: Option<&str>,
         media_type: Option<&HeaderValue>,
         content: &[u8],
-    ) {
+    ) -> Result<(), ArgumentError> {
         let (boundary, name) = (&self.boundary, quoted(name));
         let mut head = format!("--{boundary}\r\nContent-Disposition: form-data; name={name}");
         head.extend(filename.map(|filename| format!("; filename={}", quoted(filename))));
+        self.names.add(head.len())?;
         self.body.extend_from_slice(head.as_bytes());
         if let Some(media_type) = media_type {
             self.body.extend_from_slice(b"\r\nContent-Type: ");
@@ -101,6 +105,7 @@ impl Writer {
         for bytes in [b"\r\n\r\n", content, b"\r\n"] {
             self.body.extend_from_slice(bytes);
         }
+        Ok(())
     }
 }
 

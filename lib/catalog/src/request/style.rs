@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use crate::ArgumentError;
+
 const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
@@ -36,6 +38,9 @@ const COOKIE: &AsciiSet = &CONTROLS
     .add(b'%');
 
 pub type Escape = fn(&str) -> Cow<'_, str>;
+
+/// Takes one name and its value, or refuses once the request has grown too large.
+type Emit<'a, V> = &'a mut dyn FnMut(&str, &V) -> Result<(), ArgumentError>;
 
 pub fn component(text: &str) -> Cow<'_, str> {
     utf8_percent_encode(text, COMPONENT).into()
@@ -121,27 +126,27 @@ impl Format {
         name: &str,
         value: &Value,
         escape: Escape,
-        emit: &mut dyn FnMut(&str, &str),
-    ) {
-        let mut pair = |name: &str, value: &Value| {
-            if !value.is_null() {
-                emit(&escape(name), &escape(&scalar(value)));
-            }
+        emit: Emit<str>,
+    ) -> Result<(), ArgumentError> {
+        let mut pair = |name: &str, value: &Value| match value {
+            Value::Null => Ok(()),
+            value => emit(&escape(name), &escape(&scalar(value))),
         };
         match (self.style, self.explode, value) {
             (Style::Json, ..) => pair(name, &value.to_string().into()),
-            (Style::DeepObject, ..) => deep(name, value, &mut pair),
+            (Style::DeepObject, _, Value::Array(_)) => {
+                deep(&mut name.trim_end_matches("[]").into(), value, &mut pair)
+            }
+            (Style::DeepObject, ..) => deep(&mut name.into(), value, &mut pair),
             (Style::Items, _, Value::Array(items)) | (_, true, Value::Array(items)) => {
-                items.iter().for_each(|item| pair(name, item));
+                items.iter().try_for_each(|item| pair(name, item))
             }
             (Style::Items, ..) => pair(name, value),
             (_, true, Value::Object(members)) => {
-                for (name, member) in members {
-                    match member {
-                        Value::Array(items) => items.iter().for_each(|item| pair(name, item)),
-                        member => pair(name, member),
-                    }
-                }
+                members.iter().try_for_each(|(name, member)| match member {
+                    Value::Array(items) => items.iter().try_for_each(|item| pair(name, item)),
+                    member => pair(name, member),
+                })
             }
             (_, _, Value::Array(_) | Value::Object(_)) => {
                 emit(&escape(name), &self.text(name, value, escape))
@@ -171,24 +176,26 @@ impl Format {
     }
 }
 
-fn deep(name: &str, value: &Value, pair: &mut dyn FnMut(&str, &Value)) {
+/// `name` grows by a step for each level of `value`, and is as it was afterwards.
+fn deep(name: &mut String, value: &Value, pair: Emit<Value>) -> Result<(), ArgumentError> {
+    let length = name.len();
+    let mut below = |step: &str, child: &Value, pair: Emit<Value>| {
+        name.extend(["[", step, "]"]);
+        let outcome = deep(name, child, pair);
+        name.truncate(length);
+        outcome
+    };
     match value {
         Value::Object(members) => {
-            members
-                .iter()
-                .for_each(|(key, member)| deep(&format!("{name}[{key}]"), member, pair));
+            (members.iter()).try_for_each(|(key, member)| below(key, member, pair))
         }
-        Value::Array(items) => {
-            let name = name.trim_end_matches("[]");
-            for (at, item) in items.iter().enumerate() {
-                match item {
-                    Value::Object(_) | Value::Array(_) => {
-                        deep(&format!("{name}[{at}]"), item, pair)
-                    }
-                    scalar => pair(&format!("{name}[]"), scalar),
-                }
-            }
-        }
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, item)| match item {
+                Value::Object(_) | Value::Array(_) => below(&at.to_string(), item, pair),
+                scalar => below("", scalar, pair),
+            }),
         scalar => pair(name, scalar),
     }
 }

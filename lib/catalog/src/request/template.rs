@@ -45,6 +45,15 @@ impl Template {
         })
     }
 
+    /// The path with `*` for each variable.
+    pub fn pattern(&self) -> String {
+        let pieces = self.0.iter().map(|piece| match piece {
+            Piece::Literal(text) => text.as_str(),
+            Piece::Variable(_) => "*",
+        });
+        pieces.collect()
+    }
+
     pub fn fill(
         &self,
         parameters: &[Parameter],
