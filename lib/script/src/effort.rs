@@ -92,7 +92,8 @@ struct Walk<'a> {
     spent: usize,
 }
 
-pub fn check(text: &str, language: Language) -> Result<(), Refusal> {
+/// Gives the most errors that the parser could find within tokens and read past.
+pub fn check(text: &str, language: Language) -> Result<usize, Refusal> {
     let mut walk = Walk {
         text,
         language,
@@ -105,7 +106,7 @@ pub fn check(text: &str, language: Language) -> Result<(), Refusal> {
         spent: 0,
     };
     let budget = READINGS_PER_BYTE * text.len() + SPARE_READINGS.min(16 * text.len());
-    let (mut end, mut last) = (0, "");
+    let (mut end, mut last, mut errors) = (0, "", 0);
     while end < text.len() {
         let start = end + tokens::gap(&text[end..]);
         let starts_line = text[end..start].contains(is_line_terminator);
@@ -130,9 +131,22 @@ pub fn check(text: &str, language: Language) -> Result<(), Refusal> {
         }
         end = start + token.len();
         walk.after = walk.take(last, token, &text[end..], starts_line);
+        errors += possible_errors(last, token);
         last = token;
     }
-    Ok(())
+    Ok(errors)
+}
+
+/// Of the errors in a token, only bad escapes and bad flags of a regular expression are not fatal.
+fn possible_errors(last: &str, token: &str) -> usize {
+    let bytes = token.as_bytes();
+    match tokens::is_word(token) {
+        true if last.len() > 1 && last.starts_with('/') => token.len(),
+        true => bytes.split(|byte| *byte == b'\\').count() - 1,
+        false => (bytes.windows(2))
+            .filter(|pair| matches!(pair, [b'\\', b'u' | b'x']))
+            .count(),
+    }
 }
 
 /// Whether the parser may need more than two tokens to tell what follows a `(`.
@@ -200,7 +214,8 @@ impl<'a> Walk<'a> {
         statement.tokens += 1;
         match token {
             "(" => {
-                let is_head = self.after != After::Operand && tokens::is_word(last);
+                // After the head of an `if` or a loop, a statement starts.
+                let is_head = self.after == After::Doubt && tokens::is_word(last);
                 let closes_as = if is_head {
                     After::Doubt
                 } else {

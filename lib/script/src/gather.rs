@@ -50,7 +50,7 @@ fn ends_in_async_arrow(program: &Program<'_>) -> bool {
 
 pub fn add_awaits(program: &Program<'_>, edits: &mut Edits) {
     let text = program.source_text;
-    if text.contains("Promise.all") {
+    if text.contains("Promise.all") && text.contains("async") {
         let pure = &pure_functions(program);
         Gatherings { text, pure, edits }.visit_program(program);
     }

@@ -4,6 +4,7 @@ mod calls;
 mod compile;
 mod effort;
 mod enums;
+mod erase;
 mod fence;
 mod gather;
 mod integers;
@@ -68,8 +69,12 @@ impl Script {
     /// It takes a while unless the code [`is_short`]; if it is, it may take 1 MiB of this stack.
     pub fn interpret(code: &str) -> Result<Self, Located> {
         let first = unfenced(code);
-        let second = fence::embedded(code).filter(|_| first.start == 0);
-        let read = || Self::read_somehow(code, iter::once(first).chain(second), Form::Loose);
+        let is_bare = first.start == 0;
+        let within_prose = is_bare
+            .then_some(code)
+            .into_iter()
+            .filter_map(fence::embedded);
+        let read = || Self::read_somehow(code, iter::once(first).chain(within_prose), Form::Loose);
         if is_short(code) {
             return read();
         }
@@ -109,7 +114,9 @@ impl Script {
         form: Form,
     ) -> Result<Self, Refusal> {
         let text = &code[body.clone()];
-        if let Some(at) = fence::first_fence(text).filter(|_| body.start > 0) {
+        if body.start > 0
+            && let Some(at) = fence::first_fence(text)
+        {
             let message = "there are several code blocks; send the script as one";
             return Err(Refusal::new(message, body.start + at));
         }
@@ -127,11 +134,15 @@ impl Script {
         drop(allocator);
         let edits = edits.map_err(|refusal| refusal.moved(|offset| offset + body.start))?;
         let edits = edits.within(body, code.len());
-        let (mut source, mut map) = (edits.apply(code), None);
-        if language == Language::TypeScript || form == Form::Stored {
-            map = compile::to_javascript(&mut source, language)
-                .map_err(|refusal| refusal.moved(|offset| edits.undo(offset)))?;
-        }
+        let mut source = edits.apply(code);
+        // Stored code always goes through the compiler, which finds errors without running it.
+        let is_ready =
+            form == Form::Loose && (language == Language::JavaScript || erase::types(&mut source));
+        let map = match is_ready {
+            true => None,
+            false => compile::to_javascript(&mut source, language)
+                .map_err(|refusal| refusal.moved(|offset| edits.undo(offset)))?,
+        };
         Ok(Self {
             source,
             gathers,
@@ -156,9 +167,12 @@ impl Script {
         let (line, column) = stack.lines().find_map(|frame| {
             let (_, place) = frame.rsplit_once("script:")?;
             let (line, column) = place.trim_end_matches(')').split_once(':')?;
-            Some((line.parse::<usize>().ok()?, column.parse::<usize>().ok()?))
+            Some((line.parse::<u32>().ok()?, column.parse::<u32>().ok()?))
         })?;
-        let (line, column) = (line.checked_sub(1)?, column.checked_sub(1)?);
+        let (line, column) = (
+            line.checked_sub(1)? as usize,
+            column.checked_sub(1)? as usize,
+        );
         let offset = match &self.map {
             Some(map) => map.original(&self.source, line, column)?,
             None => position::line_start(&self.source, line)? + column,

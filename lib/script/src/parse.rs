@@ -27,7 +27,9 @@ const STACK_BYTES_PER_TOKEN: usize = if cfg!(debug_assertions) {
 /// JavaScript of this length cannot keep the parser busy.
 const SHORT_BYTES: usize = 512;
 
-/// Longer code is first tried in up to sixteen ever longer beginnings.
+/// So many errors within tokens are cheap, wherever they stand.
+const HARMLESS_ERRORS: usize = 100;
+/// Longer code that could have more is first tried in up to sixteen ever longer beginnings.
 const TRIAL_BYTES: usize = 16 << 10;
 /// More errors than this do not come from cutting good code short.
 const ERRORS_OF_A_CUT: usize = 16;
@@ -99,10 +101,18 @@ pub fn guarded<'a>(
     language: Language,
 ) -> Result<Program<'a>, Refusal> {
     // This parser reads `<!--` as operators, and the engine as the start of a comment.
-    if language == Language::TypeScript || text.len() > SHORT_BYTES || text.contains("<!--") {
-        effort::check(text, language)?;
+    let needs_check =
+        language == Language::TypeScript || text.len() > SHORT_BYTES || text.contains("<!--");
+    if needs_check && effort::check(text, language)? > HARMLESS_ERRORS {
+        check_for_flood(text, language)?;
     }
-    // The parser copies its errors at each guess, so a flood of them must be met early.
+    let parsed = unguarded(allocator, text, language);
+    Refusal::check(&parsed.diagnostics, text.trim_end().len())?;
+    Ok(parsed.program)
+}
+
+/// The parser copies its errors at each guess, so a flood of them must be met early.
+fn check_for_flood(text: &str, language: Language) -> Result<(), Refusal> {
     let step = (text.len() / 16).max(TRIAL_BYTES);
     for end in (step..text.len()).step_by(step) {
         let trial = Allocator::default();
@@ -111,9 +121,7 @@ pub fn guarded<'a>(
             Refusal::check(&parsed.diagnostics, end)?;
         }
     }
-    let parsed = unguarded(allocator, text, language);
-    Refusal::check(&parsed.diagnostics, text.trim_end().len())?;
-    Ok(parsed.program)
+    Ok(())
 }
 
 pub fn unguarded<'a>(

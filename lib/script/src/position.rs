@@ -1,5 +1,6 @@
 //! Places in code, and changes to it that remember where everything came from.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
@@ -49,22 +50,24 @@ impl Located {
 
 /// Replacements that do not overlap. Those at one place apply in the order in which they were made.
 #[derive(Debug, Default)]
-pub struct Edits(Vec<(Range<usize>, String)>);
+pub struct Edits(Vec<(Range<usize>, Cow<'static, str>)>);
 
 impl Edits {
-    pub fn replace(&mut self, range: Range<u32>, text: impl Into<String>) {
+    pub fn replace(&mut self, range: Range<u32>, text: impl Into<Cow<'static, str>>) {
         let range = range.start as usize..range.end as usize;
         self.0.push((range, text.into()));
     }
 
-    pub fn insert(&mut self, at: u32, text: impl Into<String>) {
+    pub fn insert(&mut self, at: u32, text: impl Into<Cow<'static, str>>) {
         self.replace(at..at, text);
     }
 
     /// Turns edits of a text with `text` inserted into edits of the text without it.
-    pub fn include_insertion(&mut self, at: usize, text: &str) {
-        for (range, _) in self.0.iter_mut().filter(|(range, _)| range.start > at) {
-            *range = range.start - text.len()..range.end - text.len();
+    pub fn include_insertion(&mut self, at: usize, text: &'static str) {
+        // An edit can end within the insertion, where a statement has taken its `;`.
+        let before = |offset: usize| offset - offset.saturating_sub(at).min(text.len());
+        for (range, _) in &mut self.0 {
+            *range = before(range.start)..before(range.end);
         }
         self.0.push((at..at, text.into()));
     }
@@ -84,7 +87,7 @@ impl Edits {
         let (mut edited, mut done) = (String::with_capacity(text.len() + 64), 0);
         for (range, replacement) in &self.0 {
             edited += &text[done..range.start];
-            edited += replacement;
+            edited.push_str(replacement);
             done = range.end;
         }
         edited + &text[done..]

@@ -80,9 +80,10 @@ pub fn with_final_literal(text: &str, error_at: usize, language: Language) -> Op
     let breaks = text_before
         .rmatch_indices(['\n', ';'])
         .map(|(at, _)| at + 1);
+    let is_indent = |c: char| c.is_whitespace() && c != '\n';
     let starts = breaks
         .chain([0])
-        .map(|at| text.len() - text[at..].trim_start().len());
+        .map(|at| text.len() - text[at..].trim_start_matches(is_indent).len());
     let start = starts.filter(|at| *at <= error_at).find(starts_literal)?;
 
     let returning = format!("{};return {}", &text[..start], &text[start..]);
@@ -145,16 +146,19 @@ fn unexport_default<'a>(
 /// In a script that only declares things: the function that nothing else uses, if it is called
 /// `main`, or if only its helpers follow it and the declarations call no tool themselves.
 fn uncalled_function<'a>(program: &'a Program<'_>) -> Option<&'a str> {
-    let mut uses = None;
-    let mut candidates = Vec::new();
-    let mut last = None;
-    for statement in &program.body {
-        let declaration = match statement {
-            Statement::ExportDeclaration(export) => &export.declaration,
-            Statement::EmptyStatement(_) => continue,
-            _ if statement.is_module_declaration() => continue,
-            _ => statement.as_declaration()?,
-        };
+    let only_declares = |s: &Statement<'_>| {
+        s.is_declaration() || s.is_module_declaration() || matches!(s, Statement::EmptyStatement(_))
+    };
+    if !program.body.iter().all(only_declares) {
+        return None;
+    }
+    let Uses(uses) = Uses::of(program);
+    let (mut main, mut last) = (None, None);
+    let declarations = program.body.iter().filter_map(|statement| match statement {
+        Statement::ExportDeclaration(export) => Some(&export.declaration),
+        _ => statement.as_declaration(),
+    });
+    for declaration in declarations {
         if declaration.is_typescript_syntax() {
             continue;
         }
@@ -162,16 +166,12 @@ fn uncalled_function<'a>(program: &'a Program<'_>) -> Option<&'a str> {
             last = None;
             continue;
         };
-        let Uses(uses) = uses.get_or_insert_with(|| Uses::of(program));
-        if uses
-            .get(name)
-            .is_none_or(|all| declaration.span().contains_inclusive(*all))
-        {
-            candidates.push(name);
+        let is_own = |all: &Span| declaration.span().contains_inclusive(*all);
+        if uses.get(name).is_none_or(is_own) {
             last = Some(name);
+            main = main.or(last.filter(|name| *name == "main"));
         }
     }
-    let main = candidates.into_iter().find(|name| *name == "main");
     let mut calls = OwnToolCalls::default();
     calls.visit_program(program);
     main.or(last.filter(|_| calls.0.is_empty()))

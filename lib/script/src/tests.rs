@@ -1,11 +1,13 @@
 //! What is accepted and refused. How accepted code behaves is tested in the sandbox.
 
 use oxc::allocator::Allocator;
+use oxc::codegen::Codegen;
+use oxc::span::GetSpan;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::parse::{self, Language};
-use crate::{MAX_BODY_BYTES, Script, effort};
+use crate::{MAX_BODY_BYTES, Script, compile, effort, erase};
 
 #[test]
 fn syntax_errors_name_their_place_in_the_body() {
@@ -60,6 +62,80 @@ fn ordinary_typescript_is_accepted_up_to_the_limit() {
         error.message.contains("over the limit of 262144"),
         "{error}"
     );
+}
+
+#[test]
+fn ordinary_code_is_parsed_only_once_however_long() {
+    let piece = "function f(a: number) { return (a + 1) / 2 / g('\\n', /\\d/) }\n";
+    let possible_errors = effort::check(&piece.repeat(4000), Language::TypeScript);
+    assert_eq!(possible_errors.unwrap(), 0);
+    for flawed in [r"'\u'", r"'\x'", r"a\b", "/a/z"] {
+        assert_eq!(effort::check(flawed, Language::JavaScript).unwrap(), 1);
+    }
+}
+
+#[test]
+fn a_final_object_may_follow_an_export_or_many_blank_lines() {
+    let blank_lines = "\n".repeat(200_000) + "f();";
+    for head in ["export default 1", "let a; export {a}", &blank_lines] {
+        let script = Script::interpret(&format!("{head}\n{{a: 1, b: 2}}")).unwrap();
+        assert!(script.source().contains(";return {a: 1, b: 2}"));
+    }
+    assert!(Script::interpret(&(blank_lines + ")")).is_err());
+}
+
+#[test]
+fn a_stack_trace_that_a_script_made_up_leads_to_no_place() {
+    let script = Script::interpret("1\n2").unwrap();
+    assert_eq!(script.locate(&format!("script:2:{}", usize::MAX)), None);
+}
+
+#[test]
+fn erasing_types_gives_what_the_compiler_gives() {
+    let printed = |source: &str| {
+        let allocator = Allocator::default();
+        let mut program = parse::guarded(&allocator, source, Language::JavaScript).expect(source);
+        program.body.retain(|statement| statement.span().size() > 1);
+        Codegen::new().build(&program).code
+    };
+    for code in [
+        "const s: number[] = ['é'].map((id: 'é', ...rest: any[]): number => f(id)!.n); g(s)",
+        "const f = (a)\n: {\n b: 1 } => a",
+        "let a: T\n(f)()",
+        "f()\ninterface A { b: 1 }\n[1].map(f)\ntype B = 2\n`c`",
+        "function f<T>(a: T = 1): a is T { return new Map<T, 1>(g?.<T>(a)) }",
+        "f(a as unknown as T, `${b satisfies U}`, (c as any).d, e as T ?? 1)",
+        "const a = b as T\nconst c = [1] as const;",
+        "try { a!.b!++; a?.b!.c } catch (e: any) { (e as any).f = 1 }",
+    ] {
+        let (mut erased, mut compiled) = (code.to_owned(), code.to_owned());
+        assert!(erase::types(&mut erased), "{code}");
+        compile::to_javascript(&mut compiled, Language::TypeScript).expect(code);
+        assert_eq!(printed(&erased), printed(&compiled));
+        assert_eq!(erased.len(), code.len());
+    }
+}
+
+#[test]
+fn what_cannot_just_be_erased_is_compiled() {
+    for code in [
+        "a as T + c",
+        "a as T\n(f)()",
+        "return <T,>\n(a) => a",
+        "<T>a",
+        "f<T>;",
+        "enum E { A }",
+        "class A { constructor(private a) {} }",
+        "function f(a?) {}",
+        "function f(this: T) {}",
+        "function f(); function f() {}",
+        "declare const a: T",
+        "let a!: T",
+    ] {
+        assert!(!erase::types(&mut code.to_owned()), "{code}");
+        let script = Script::interpret(&format!("let t: T;{code}")).expect(code);
+        parse::guarded(&Allocator::default(), script.source(), Language::JavaScript).expect(code);
+    }
 }
 
 #[test]
