@@ -21,6 +21,8 @@ RESOURCES = {
     "docs://faq": {**FAQ, "text": "${a}"},
     "docs://logo": {"name": "logo", "blob": "iVBORw0K\nGgo=\n"},
     "file:///terms.md": {"name": "terms"},
+    "file:///café menu.md": {"name": "menu"},
+    "file:///wine%20list.md": {"name": "wine"},
     "ui://shop/orders": {
         "name": "orders",
         "text": "<!doctype html>",
@@ -36,6 +38,7 @@ TEMPLATES = {
         "text": '"${name}"',
     },
     "file:///tree/{+path}": {"name": "tree"},
+    "file:///old docs/{name}": {"name": "old"},
     "file:///src/{path}?mode=raw": {"name": "source"},
     "shop://orders/{id}{?fields}": {"name": "order"},
     "ui://hello/{who}": {"name": "hello", "text": "<p>${who}</p>"},
@@ -104,6 +107,10 @@ def test_the_backend_is_read_with_the_plans_credential_and_header_policy(server,
         ("file:///docs/%252e%252e", "/v1/docs/%252e%252e"),
         ("file:///tree/a/b%20c.md", "/v1/tree/a/b%20c.md"),
         ("file:///src/a/b.md?mode=raw", "/v1/src/a/b.md?mode=raw"),
+        ("file:///caf%c3%A9%20menu.md", "/v1/caf%C3%A9%20menu.md"),
+        ("file:///wine list.md", "/v1/wine%20list.md"),
+        ("file:///old%20docs/a%20b", "/v1/old%20docs/a%20b"),
+        ("file:///old docs/%c3%a9", "/v1/old%20docs/%C3%A9"),
         ("shop://orders/7", "/v1/orders/7"),
         ("shop://orders/7?fields=a%26admin%3D1", "/v1/orders/7?fields=a%26admin%3D1"),
     ],
@@ -197,7 +204,7 @@ def test_the_official_client_lists_reads_and_completes(server, mode):
             completed = await client.complete(reference, {"name": "name", "value": "se"})
             return len(resources), len(templates), logo.blob, completed.completion.values
 
-    assert asyncio.run(session()) == (4, 6, "iVBORw0KGgo=", ["setup"])
+    assert asyncio.run(session()) == (6, 7, "iVBORw0KGgo=", ["setup"])
 
 
 def test_a_remote_secret_goes_to_its_own_origin_alone(toolgate, backend):

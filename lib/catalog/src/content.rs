@@ -27,6 +27,7 @@ pub use prompt::Prompt;
 use resource::Template;
 pub use resource::{Data, Found, Reading, Resource};
 pub use skill::{MAX_SKILL_BYTES, Package, Skill, SkillSource};
+use uri_template::canonical;
 
 /// Of one kind, in one artifact.
 const MAX_ENTRIES: usize = 10_000;
@@ -57,6 +58,8 @@ impl Fault {
 pub struct Content {
     prompts: IndexMap<String, Prompt>,
     resources: IndexMap<String, Resource>,
+    /// Places in `resources`, by the canonical spellings of their URIs.
+    spellings: HashMap<String, usize>,
     /// The most specific first.
     templates: IndexMap<String, Template>,
     skills: IndexMap<String, Skill>,
@@ -161,6 +164,11 @@ impl Content {
             resource_list: List::of(resources.values().map(|resource| &resource.definition)),
             template_list,
             prompts,
+            spellings: resources
+                .keys()
+                .map(|uri| canonical(uri))
+                .zip(0..)
+                .collect(),
             resources,
             templates,
             skills,
@@ -204,10 +212,16 @@ impl Content {
 
     /// A resource that is declared by itself or by a template.
     pub fn resource<'a>(&'a self, uri: &'a str) -> Option<Found<'a>> {
-        match self.resources.get(uri) {
-            Some(resource) => Some(resource.at(uri)),
-            None if uri.len() > MAX_URI_BYTES => None,
-            None => self.templates.values().find_map(|each| each.find(uri)),
+        if let Some(resource) = self.resources.get(uri) {
+            return Some(resource.at(uri));
+        }
+        if uri.len() > MAX_URI_BYTES {
+            return None;
+        }
+        let spelling = canonical(uri);
+        match self.spellings.get(&spelling) {
+            Some(place) => Some(self.resources[*place].at(uri)),
+            None => (self.templates.values()).find_map(|each| each.find(uri, &spelling)),
         }
     }
 

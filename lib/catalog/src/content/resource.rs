@@ -159,9 +159,9 @@ impl Template {
         self.pattern.template.literals().map(str::len).sum()
     }
 
-    pub fn find<'a>(&'a self, uri: &'a str) -> Option<Found<'a>> {
+    pub fn find<'a>(&'a self, uri: &'a str, canonical: &str) -> Option<Found<'a>> {
         Some(Found {
-            variables: self.pattern.read(uri)?,
+            variables: self.pattern.read(canonical)?,
             ..self.resource.at(uri)
         })
     }

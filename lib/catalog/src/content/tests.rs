@@ -1,21 +1,21 @@
 use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use url::Url;
 
 use super::{
     placeholders::Filler,
-    uri_template::{Pattern, UriTemplate},
+    uri_template::{Pattern, UriTemplate, canonical},
 };
-use crate::request::component;
+use crate::{request::component, testing::seeded};
 
 fn forwarded(pattern: &str, target: &str, uri: &str) -> Option<Result<String, String>> {
     let pattern = Pattern::parse(pattern).unwrap();
     Some(
         UriTemplate::parse(target)
             .unwrap()
-            .fill(&pattern.read(uri)?),
+            .fill(&pattern.read(&canonical(uri))?),
     )
 }
 
@@ -55,7 +55,7 @@ fn a_text_cannot_grow_without_bound() {
 const HOSTILE: &str = r"(\.|\.\.|/|\\|%2[eEfF5]|%5[cC]|%00|[?#&=;@:%{}+ ]|a|é){0,8}";
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(seeded(256))]
 
     #[test]
     fn encoded_values_are_read_back(one in ".{1,20}", two in ".{0,20}") {
@@ -63,6 +63,13 @@ proptest! {
         let uri = format!("shop://a/{}/b?two={}", component(&one), component(&two));
         let variables = pattern.read(&uri).unwrap();
         prop_assert_eq!((&variables["one"].text, &variables["two"].text), (&one, &two));
+    }
+
+    #[test]
+    fn the_canonical_spelling_means_the_same(uri in HOSTILE) {
+        let spelling = canonical(&uri);
+        prop_assert!(percent_decode_str(&spelling).eq(percent_decode_str(&uri)));
+        prop_assert_eq!(canonical(&spelling), spelling);
     }
 
     #[test]
@@ -83,7 +90,7 @@ proptest! {
         if let Ok(pattern) = Pattern::parse(&text) {
             let has_variables = text.contains('{');
             prop_assert_eq!(has_variables, pattern.template.names().count() > 0);
-            prop_assert!(has_variables || pattern.read(&text).is_some());
+            prop_assert!(has_variables || pattern.read(&canonical(&text)).is_some());
         }
     }
 

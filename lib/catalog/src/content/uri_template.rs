@@ -5,11 +5,39 @@
 
 use std::collections::HashMap;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use regex::Regex;
 
 use super::MAX_URI_BYTES;
 use crate::request::{climbs, component, literal};
+
+/// What a client may encode in a URI that it was given, since no URI can hold it.
+const UNSAFE: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
+
+/// The one spelling that `é a`, `%c3%a9 a` and `%C3%A9%20a` share.
+pub fn canonical(uri: &str) -> String {
+    let mut uri = utf8_percent_encode(uri, UNSAFE).to_string();
+    for at in 0..uri.len() {
+        if let Some(escape) = uri.get_mut(at..at + 3)
+            && let [b'%', high, low] = escape.as_bytes()
+            && high.is_ascii_hexdigit()
+            && low.is_ascii_hexdigit()
+        {
+            escape.make_ascii_uppercase();
+        }
+    }
+    uri
+}
 
 #[derive(Debug)]
 pub struct UriTemplate(Vec<Piece>);
@@ -159,16 +187,17 @@ impl Variable {
 
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let template = UriTemplate::parse(text)?;
+        let mut template = UriTemplate::parse(text)?;
         let mut names = Vec::from_iter(template.names());
         names.sort();
         if let Some([twice, _]) = names.array_windows().find(|[one, next]| one == next) {
             return Err(format!("it has the variable {twice} twice"));
         }
         let (mut pattern, mut in_query) = (String::from("^"), false);
-        for piece in &template.0 {
+        for piece in &mut template.0 {
             match piece {
                 Piece::Literal(text) => {
+                    *text = canonical(text);
                     in_query |= text.contains('?');
                     pattern.push_str(&regex::escape(text));
                 }
@@ -183,6 +212,7 @@ impl Pattern {
         Ok(Self { template, regex })
     }
 
+    /// `uri` is [`canonical`].
     pub fn read(&self, uri: &str) -> Option<Variables<'_>> {
         // This rules out most templates far sooner than their expressions would.
         let mut literals = self.template.literals();
@@ -203,7 +233,9 @@ impl Pattern {
                         let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
                         let name = names.iter().find(|each| *each == name)?;
                         let value = Variable::decode(value, false)?;
-                        variables.insert(name, value).is_none().then_some(())?;
+                        if variables.insert(name, value).is_some() {
+                            return None;
+                        }
                     }
                 }
             }
