@@ -282,6 +282,9 @@ def test_named_fields_do_not_get_around_a_filter(tailored):
     for fields in ["id: title", ["id: title"], "... on Book { author { name: title } }"]:
         refused = tailored.call("book", {"id": "7", "__fields": fields})
         assert "cannot hold aliases" in refused.error
+    as_text = json.dumps({"id": "7", "__fields": "id: title"})
+    for arguments in [as_text, json.dumps(as_text)]:
+        assert not tailored.execute(f"return api.book({json.dumps(arguments)}).ok").json()
     detour = {"text": "", "__fields": "... on Book { author { id } } ... on Author { books }"}
     assert "`__fields` cannot be given" in tailored.call("search", detour).error
 

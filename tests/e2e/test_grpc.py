@@ -14,7 +14,7 @@ from support.grpc_server import PROTOS, SHOP, Shop, descriptor_set
 from support.paths import shared, tool
 from support.process import Process
 from support.streams import OpenRequest
-from support.waiting import eventually, free_port
+from support.waiting import eventually, free_port, races_a_deadline
 
 TOOLS = ["Echo", "Refuse", "Wait", "Count", "Shop_GetName", "Depot_GetName"]
 ETCD = "corpus/grpc/etcd/etcd/api/etcdserverpb/rpc.proto"
@@ -146,7 +146,9 @@ def test_a_stream_that_fails_keeps_its_messages(client):
     assert (line, len(body["messages"]), body["complete"]) == ("gRPC ABORTED", 2, False)
 
 
+@races_a_deadline
 def test_the_deadline_is_sent_ends_a_stream_and_fails_a_call(toolgate, shop):
+    shop.cancelled.clear()
     client = toolgate.serve(SHOP, shop.url, backendTimeout=700).client()
     answer = client.call("Count", {"to": 1, "then_wait": True}).json()
     assert (len(answer["messages"]), answer["stoppedBy"]) == (1, "time")

@@ -91,7 +91,7 @@ API = manifests.openapi(
         "/deep": {"get": answers(ref("Level0"))},
         "/hostile": {
             "get": answers(
-                record(**{HOSTILE: {"enum": [HOSTILE], "description": "@ts-expect-error"}}),
+                record(**{HOSTILE: {"enum": [HOSTILE], "description": "@@ts-expect-error"}}),
                 summary=HOSTILE,
                 parameters=[
                     query("q", {"type": "string", "default": "*/ x("}, description=HOSTILE)
@@ -237,6 +237,15 @@ def test_awkward_names_are_the_same_in_search_types_and_scripts(toolgate, backen
     code = f"return [{', '.join(f'api[{json.dumps(name)}]().content.path' for name in names)}];"
     compile_strictly(tmp_path, declare(client) + script(code))
     assert client.execute(code).json() == list(paths)
+
+
+def test_a_tool_without_named_arguments_may_still_take_some(toolgate, backend):
+    labels = {"type": "object", "additionalProperties": STRING}
+    tools = {"label": {"inputSchema": labels, "script": "return input"}}
+    documents = manifests.exposed(API, backend.url, toolExposureMode="CODE")
+    client = toolgate.serve_manifests([*documents, manifests.custom_tools(tools)]).client()
+    assert client.execute("return api.label({a: 'b'}).content").json() == {"a": "b"}
+    assert "label(input: { [key: string]: string; } | void)" in declare(client, "label")
 
 
 def test_a_long_chain_of_references_is_declared(toolgate, backend, tmp_path):

@@ -88,6 +88,7 @@ impl Declarations {
         types: &[&str],
         visible: Option<&[&Tool]>,
     ) -> Result<String, UnknownTypes> {
+        let visible = visible.filter(|_| !types.is_empty());
         let known = visible.map(|tools| self.beneath(tools));
         let id = |name: &str| {
             let id = self

@@ -165,10 +165,7 @@ fn hints(method: &MethodDescriptor, options: &DynamicMessage) -> Hints {
     let level = declared.map(|options| options.idempotency_level());
     let is_get = custom_option(options, "google.api.http")
         .is_some_and(|rule| (rule.as_message()).is_some_and(|rule| rule.has_field_by_name("get")));
-    let read_only = match level.unwrap_or(IdempotencyLevel::IdempotencyUnknown) {
-        IdempotencyLevel::NoSideEffects => true,
-        IdempotencyLevel::Idempotent | IdempotencyLevel::IdempotencyUnknown => is_get,
-    };
+    let read_only = is_get || level == Some(IdempotencyLevel::NoSideEffects);
     Hints {
         read_only,
         destructive: !read_only,

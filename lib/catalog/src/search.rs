@@ -119,16 +119,16 @@ fn bare(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::catalog;
+    use crate::testing::{catalog, seeded};
 
     const PHRASE: &str = "((how|do|i|who|is|the|new|make|set|up|off|re|un|of|pet|pets|pest|list|\
         private|delete|7|\\PC{0,4})[ /-]?){0,8}";
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(seeded(256))]
 
         #[test]
         fn any_text_finds_each_tool_at_most_once(summary in PHRASE, query in PHRASE) {

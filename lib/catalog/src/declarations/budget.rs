@@ -16,8 +16,11 @@ const HOW_TO_ASK: &str =
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Detail {
+    /// `any`.
     Stub,
+    /// A few simple members.
     Sketch,
+    /// All members, without comments.
     Brief,
     Documented,
 }

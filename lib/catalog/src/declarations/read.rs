@@ -34,6 +34,31 @@ struct Place<'a> {
     is_root: bool,
 }
 
+impl<'a> Place<'a> {
+    fn root(owner: &'a str) -> Self {
+        Self {
+            owner,
+            member: "",
+            is_root: true,
+        }
+    }
+
+    fn within(owner: &'a str, member: &'a str) -> Self {
+        Self {
+            owner,
+            member,
+            is_root: false,
+        }
+    }
+
+    fn member_or(self, fallback: &'a str) -> &'a str {
+        match self.member {
+            "" => fallback,
+            member => member,
+        }
+    }
+}
+
 impl<'a> Reader<'a> {
     pub fn new(definitions: &'a Definitions) -> Self {
         let (ids, pending, named, names) = Default::default();
@@ -55,30 +80,19 @@ impl<'a> Reader<'a> {
     ) -> (Shape, Shape) {
         let owner = operation.id.as_deref().unwrap_or(tool);
         let arguments = operation.input.parse();
-        let mut input = self.shape(
-            &arguments,
-            Place {
-                owner,
-                member: "",
-                is_root: true,
-            },
-        );
-        if let Shape::Object(members, _) = &mut input {
-            members
-                .iter_mut()
-                .for_each(|member| accept_long_id(member, &arguments));
+        let mut input = self.shape(&arguments, Place::root(owner));
+        if let Shape::Object(members, rest) = &mut input {
+            for member in &mut *members {
+                accept_long_id(member, &arguments);
+            }
+            if members.is_empty() && other_members(&arguments).next().is_none() {
+                *rest = None;
+            }
         }
         let output = output.map(Schema::parse);
         let output = match &output {
             Some(schema) if schema["format"] == "binary" => Shape::atom(BINARY),
-            Some(schema) => self.shape(
-                schema,
-                Place {
-                    owner,
-                    member: "result",
-                    is_root: false,
-                },
-            ),
+            Some(schema) => self.shape(schema, Place::within(owner, "result")),
             None => Shape::Any,
         };
         (input, output)
@@ -87,14 +101,7 @@ impl<'a> Reader<'a> {
     pub fn finish(mut self) -> (Vec<Named>, TypeNames) {
         while let Some((id, schema)) = self.pending.pop() {
             let owner = &self.named[id].name.clone();
-            self.named[id].shape = self.shape(
-                &schema,
-                Place {
-                    owner,
-                    member: "",
-                    is_root: true,
-                },
-            );
+            self.named[id].shape = self.shape(&schema, Place::root(owner));
         }
         (self.named, self.names)
     }
@@ -115,11 +122,8 @@ impl<'a> Reader<'a> {
             Some(literals) => self.name_if_large(literals, place),
             None => self.combine(schema, &kinds, place),
         };
-        Shape::union(
-            [shape]
-                .into_iter()
-                .chain(kinds.contains(&"null").then(|| Shape::atom("null"))),
-        )
+        let null = kinds.contains(&"null").then(|| Shape::atom("null"));
+        Shape::union([shape].into_iter().chain(null))
     }
 
     /// All that a schema's keywords say together, apart from `null`.
@@ -131,10 +135,7 @@ impl<'a> Reader<'a> {
             .collect();
         parts.extend(list(schema, "allOf").map(|part| self.shape(part, place)));
         for keyword in ["oneOf", "anyOf"] {
-            let place = Place {
-                is_root: false,
-                ..place
-            };
+            let place = Place::within(place.owner, place.member);
             let branches: Vec<_> = list(schema, keyword)
                 .map(|b| self.shape(b, place))
                 .collect();
@@ -163,16 +164,7 @@ impl<'a> Reader<'a> {
             "integer" if is_wide(schema) => number_or_digits(),
             "integer" => Shape::atom("number"),
             "array" => {
-                let member = if place.member.is_empty() {
-                    "item"
-                } else {
-                    place.member
-                };
-                let place = Place {
-                    member,
-                    is_root: false,
-                    ..place
-                };
+                let place = Place::within(place.owner, place.member_or("item"));
                 let schemas = list(schema, "prefixItems").chain(schema.get("items"));
                 let items: Vec<Shape> = schemas.map(|item| self.shape(item, place)).collect();
                 Shape::Array(Box::new(if items.is_empty() {
@@ -194,34 +186,13 @@ impl<'a> Reader<'a> {
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             members.push(Member {
                 name: name.clone(),
-                shape: self.shape(
-                    property,
-                    Place {
-                        owner,
-                        member: name,
-                        is_root: false,
-                    },
-                ),
+                shape: self.shape(property, Place::within(owner, name)),
                 required: required.contains(name.as_str()),
                 notes: self.notes_through_reference(property),
             });
         }
-        let patterns = schema["patternProperties"]
-            .as_object()
-            .into_iter()
-            .flat_map(|p| p.values());
-        let others: Vec<Shape> = (patterns.chain(schema.get("additionalProperties")))
-            .filter(|other| **other != false)
-            .map(|other| {
-                self.shape(
-                    other,
-                    Place {
-                        owner,
-                        member: "value",
-                        is_root: false,
-                    },
-                )
-            })
+        let others: Vec<Shape> = other_members(schema)
+            .map(|other| self.shape(other, Place::within(owner, "value")))
             .collect();
         let rest = match (members.is_empty(), others.is_empty()) {
             (true, false) => Some(Shape::union(others)),
@@ -269,11 +240,7 @@ impl<'a> Reader<'a> {
         if place.is_root || shape.size() <= MAX_INLINE_BYTES {
             return shape;
         }
-        let member = if place.member.is_empty() {
-            "variant"
-        } else {
-            place.member
-        };
+        let member = place.member_or("variant");
         let name = self.names.claim(&format!("{} {member}", place.owner));
         self.named.push(Named {
             name,
@@ -286,6 +253,14 @@ impl<'a> Reader<'a> {
 
 fn list<'a>(schema: &'a Value, keyword: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
     schema[keyword].as_array().into_iter().flatten()
+}
+
+/// The schemas that an object states for members that it does not name.
+fn other_members(schema: &Value) -> impl Iterator<Item = &Value> {
+    let patterns = schema["patternProperties"].as_object().into_iter();
+    (patterns.flat_map(|patterns| patterns.values()))
+        .chain(schema.get("additionalProperties"))
+        .filter(|other| **other != false)
 }
 
 fn implied_kind(schema: &Value) -> Option<&'static str> {

@@ -10,6 +10,7 @@ pub enum Shape {
     Atom(String),
     Named(NameId),
     Array(Box<Shape>),
+    /// The members that have names, and the type of any others.
     Object(Vec<Member>, Option<Box<Shape>>),
     Union(Vec<Shape>),
     Intersection(Vec<Shape>),

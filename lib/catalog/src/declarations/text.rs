@@ -33,7 +33,7 @@ pub fn comment(text: &str, indent: usize) -> String {
     }
     let one_line = text.replace(|c: char| c.is_control() || c.is_whitespace(), " ");
     // The compiler obeys `@ts-expect-error` and its kin even in a doc comment.
-    let inert = one_line.replace("*/", "*\\/").replace("@ts-", "ts-");
+    let inert = one_line.replace("*/", "*\\/").replace("@ts-", "@ ts-");
     format!("{:indent$}/** {inert} */\n", "")
 }
 
@@ -83,12 +83,13 @@ fn pascal_case(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
+    use crate::testing::seeded;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(seeded(256))]
 
         #[test]
         fn a_comment_ends_only_at_its_end(text in "[*/\\\\a \n\r\u{2028}]{1,12}") {

@@ -11,6 +11,7 @@ use super::{
 /// An alias no longer than this is written in place of its name.
 const MAX_TRANSPARENT_BYTES: usize = 40;
 
+/// How many members a type keeps when it is cut for size.
 const SKETCH_MEMBERS: usize = 6;
 
 /// The declaration of one tool or one type.
@@ -28,6 +29,7 @@ pub struct Piece {
 pub struct Use {
     /// A position among the pieces of types.
     pub piece: usize,
+    /// Set where a tool names it, and not another type.
     pub direction: Option<Direction>,
 }
 
@@ -68,7 +70,7 @@ impl<'a> Writer<'a> {
                 in_namespace: false,
             };
             let input = match input {
-                Shape::Object(members, _) if members.is_empty() => {
+                Shape::Object(members, None) if members.is_empty() => {
                     "Record<string, never> | void".to_owned()
                 }
                 Shape::Object(members, _) if members.iter().all(|member| !member.required) => {
@@ -202,14 +204,11 @@ impl<'a> Writer<'a> {
     fn name(&mut self, id: NameId, style: Style) -> String {
         let own = &self.named[id].name;
         let is_variant = self.directional[id] && style.direction == Direction::Input;
-        let entry = self.wanted.entry((
-            id,
-            if is_variant {
-                Direction::Input
-            } else {
-                Direction::Output
-            },
-        ));
+        let variant = match is_variant {
+            true => Direction::Input,
+            false => Direction::Output,
+        };
+        let entry = self.wanted.entry((id, variant));
         let direction = (!style.in_namespace).then_some(style.direction);
         self.uses.push(Use {
             piece: entry.index(),
@@ -234,25 +233,14 @@ impl<'a> Writer<'a> {
             documented: style.documented.map(|indent| indent + 2),
             ..style
         };
+        let is_shown =
+            |member: &&Member| (member.notes.only_in).is_none_or(|only| only == style.direction);
         let mut lines = Vec::new();
-        for Member {
-            name,
-            shape,
-            required,
-            notes,
-        } in members
-        {
-            if notes
-                .only_in
-                .is_none_or(|direction| direction == style.direction)
-            {
-                let mark = if *required { "" } else { "?" };
-                let shape = self.shape(shape, inner);
-                lines.push((
-                    &*notes.doc,
-                    format!("{}{mark}: {shape};", member_name(name)),
-                ));
-            }
+        for member in members.iter().filter(is_shown) {
+            let name = member_name(&member.name);
+            let mark = if member.required { "" } else { "?" };
+            let shape = self.shape(&member.shape, inner);
+            lines.push((&*member.notes.doc, format!("{name}{mark}: {shape};")));
         }
         // Not `Record`, through which a type may not refer to itself.
         lines.extend(rest.map(|rest| ("", format!("[key: string]: {};", self.shape(rest, inner)))));

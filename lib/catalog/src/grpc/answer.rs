@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{BackendAnswer, Reading};
 
+const UNKNOWN: usize = 2;
 pub const UNIMPLEMENTED: usize = 12;
+/// The number of `google.rpc.Status.details`.
+const DETAILS: u32 = 3;
 
 /// Each code's name, and the HTTP status that gRPC's own documentation gives it.
 const CODES: [(&str, u16); 17] = [
@@ -51,7 +54,7 @@ impl Status {
         });
         let message = percent_decode(text("grpc-message").unwrap_or_default());
         Some(Self {
-            code: code.filter(|code| *code < CODES.len()).unwrap_or(2),
+            code: code.filter(|code| *code < CODES.len()).unwrap_or(UNKNOWN),
             message: message.decode_utf8_lossy().into(),
             details,
         })
@@ -161,7 +164,7 @@ impl Call {
         let details = status
             .details
             .as_deref()
-            .map(|status| wire::field(status, 3));
+            .map(|status| wire::field(status, DETAILS));
         let Some(Ok(details)) = details else {
             return;
         };

@@ -39,15 +39,19 @@ pub fn read(bytes: &[u8]) -> Result<Stored, String> {
     Ok(Stored::new(&pool, services))
 }
 
+pub fn check_count(files: usize) -> Result<(), String> {
+    match files > MAX_FILES {
+        true => Err(format!("it is over the limit of {MAX_FILES} files")),
+        false => Ok(()),
+    }
+}
+
 impl Descriptors {
     pub fn add(&mut self, encoded: &[u8]) -> Result<(), String> {
         let file = FileDescriptorProto::decode(encoded).map_err(|cause| cause.to_string())?;
         let encoded = editions::lower(&file, encoded);
         self.0.insert(file.name().into(), (file, encoded));
-        match self.0.len() > MAX_FILES {
-            true => Err(format!("it is over the limit of {MAX_FILES} files")),
-            false => Ok(()),
-        }
+        check_count(self.0.len())
     }
 
     /// The imports that are neither here nor built in.

@@ -10,7 +10,7 @@ use super::{
     Stored,
     answer::{Status, UNIMPLEMENTED},
     call,
-    descriptor_set::{Descriptors, MAX_FILES},
+    descriptor_set::{Descriptors, check_count},
     wire::{self, Malformed},
 };
 use crate::{DescriptionError, LoadError, Loader, text::clip};
@@ -53,16 +53,9 @@ pub async fn gather(server: &Url, loader: &impl Loader) -> Result<Stored, Descri
     let (mut descriptors, mut asked) = (Descriptors::default(), BTreeSet::new());
     let (mut question, mut wanted) = (FILE_WITH_SYMBOL, services.clone());
     while !wanted.is_empty() {
-        if asked.len() + wanted.len() > MAX_FILES {
-            return Err(invalid(format!(
-                "it is over the limit of {MAX_FILES} files"
-            )));
-        }
-        for file in session
-            .ask(question, &wanted, FILES)
-            .await
-            .map_err(unreadable)?
-        {
+        check_count(asked.len() + wanted.len()).map_err(invalid)?;
+        let files = session.ask(question, &wanted, FILES).await;
+        for file in files.map_err(unreadable)? {
             descriptors.add(&file).map_err(invalid)?;
         }
         asked.append(&mut wanted);

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use prost_reflect::{
     Cardinality, DescriptorPool, EnumDescriptor, FieldDescriptor, FileDescriptor, Kind,
-    MessageDescriptor, MethodDescriptor,
+    MessageDescriptor, MethodDescriptor, OneofDescriptor,
 };
 use serde_json::{Value, json};
 
@@ -23,6 +23,8 @@ use crate::{
 
 /// `REQUIRED` in `google.api.FieldBehavior`.
 const REQUIRED: i32 = 2;
+/// Of a `oneof`, in the description of each.
+const MAX_NAMED_MEMBERS: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Direction {
@@ -149,27 +151,21 @@ impl<'a> Schemas<'a> {
             kind => self.kind(&kind, direction),
         };
         // How a value is written matters more than its meaning, so that comes first.
-        if let Some(oneof) = field
-            .containing_oneof()
-            .filter(|all| all.fields().len() > 1)
-        {
-            let members = oneof
-                .fields()
-                .take(12)
-                .map(|f| name(&f, direction).to_owned());
-            let more = if oneof.fields().len() > 12 {
-                ", …"
-            } else {
-                ""
-            };
-            let members = members.collect::<Vec<_>>().join(", ");
-            note(&mut schema, &format!("At most one of: {members}{more}."));
+        if let Some(oneof) = choice_of(field) {
+            let mut members = Vec::from_iter(
+                oneof
+                    .fields()
+                    .take(MAX_NAMED_MEMBERS)
+                    .map(|f| name(&f, direction).to_owned()),
+            );
+            members.extend((oneof.fields().len() > MAX_NAMED_MEMBERS).then(|| "…".into()));
+            note(
+                &mut schema,
+                &format!("At most one of: {}.", members.join(", ")),
+            );
         }
         let comment = self.comment(&field.parent_file(), field.path());
-        if !comment.is_empty() {
-            note(&mut schema, &comment);
-        }
-        annotate(&mut schema, "", is_deprecated(&field.options()));
+        annotate(&mut schema, &comment, is_deprecated(&field.options()));
         schema
     }
 
@@ -259,9 +255,14 @@ fn name(field: &FieldDescriptor, direction: Direction) -> &str {
     }
 }
 
+/// The `oneof` in which a field excludes others. An `optional` field has one to itself.
+fn choice_of(field: &FieldDescriptor) -> Option<OneofDescriptor> {
+    (field.containing_oneof()).filter(|oneof| oneof.fields().len() > 1)
+}
+
 /// On the members of a `oneof` the mark asks for any one of them, since all cannot be given.
 fn is_marked_required(field: &FieldDescriptor) -> bool {
-    if (field.containing_oneof()).is_some_and(|oneof| oneof.fields().len() > 1) {
+    if choice_of(field).is_some() {
         return false;
     }
     let options = field.options();

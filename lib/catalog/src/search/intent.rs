@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{
     action::{Action, Actions, Wish},
     vocabulary::{MAX_PHRASE, VOCABULARY},
-    words::is_plural,
+    words::{is_number, is_plural},
 };
 
 /// How far a query without a verb is taken as a wish to read.
@@ -77,21 +77,16 @@ impl Intent {
             || words
                 .iter()
                 .any(|word| ["all", "every", "list"].contains(&word.as_str()));
+        let may_be_verb = !is_question && !first.ends_with("ed") && !is_plural(first);
+        let names_change = |verb: &Verb| !verb.is_plain && !verb.actions.reads();
+        let certain = verb.as_ref().filter(|verb| verb.is_certain);
         Self {
             start,
-            may_order: !is_question
-                && !first.ends_with("ed")
-                && !is_plural(first)
-                && verb
-                    .as_ref()
-                    .is_none_or(|verb| !verb.is_plain && !verb.actions.reads()),
+            may_order: may_be_verb && verb.as_ref().is_none_or(names_change),
             asks_who,
             several,
             wish: wish(verb.as_ref(), is_question, several),
-            verb: verb
-                .as_ref()
-                .filter(|verb| verb.is_certain)
-                .map_or(0..0, |v| v.words.clone()),
+            verb: certain.map_or(0..0, |verb| verb.words.clone()),
             is_verb_plain: verb.is_some_and(|verb| verb.is_plain),
             head,
             circumstances: object.end,
@@ -143,10 +138,6 @@ fn wish(verb: Option<&Verb>, is_question: bool, several: bool) -> Wish {
         Some(verb) if several => read(none.or(verb.actions, BEFORE_PLURAL), 1.0),
         Some(verb) => read(none.or(verb.actions, 1.0), MAYBE_VERB),
     }
-}
-
-pub fn is_number(word: &str) -> bool {
-    word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// The length of the opening that `words` begin with, unless nothing else is left.

@@ -3,9 +3,10 @@
 use std::{collections::HashMap, ops::Range};
 
 use super::{
-    intent::{Intent, is_number},
+    intent::Intent,
     terms::{TermId, Terms},
     vocabulary::{MAX_PHRASE, VOCABULARY},
+    words::is_number,
 };
 
 // How much a word counts, by its part in the query.
@@ -15,11 +16,18 @@ const SELF: f32 = 0.35;
 const SMALL_WORD: f32 = 0.5;
 
 // How well a term stands for a word.
+
+/// Two words that the API also has side by side.
 const SAME_ORDER: f32 = 1.1;
+/// `web hook` for "webhook", or the reverse.
 const RESPACED: f32 = 0.95;
+/// A word of a known phrase, taken alone.
 const PHRASE_PART: f32 = 0.8;
+/// `lock` for "unlock".
 const WITHOUT_PREFIX: f32 = 0.65;
+/// For a word that is cut short or misspelt.
 const GUESS: f32 = 0.75;
+/// A term that suits another word of the query better.
 const SECOND_USE: f32 = 0.3;
 const IN_COMPOUND: f32 = 0.45;
 

@@ -8,23 +8,11 @@ use super::{
     words::{is_plural, without_number},
 };
 
-const TITLE: f32 = 1.0;
-const RESOURCE: f32 = 0.95;
-const PATH: f32 = 0.75;
-const ID: f32 = 0.7;
-const TAG: f32 = 0.55;
-const LEAD: f32 = 0.6;
-const DESCRIPTION: f32 = 0.4;
-const ARGUMENT: f32 = 0.5;
-const SETTING: f32 = 0.65;
-const TOPIC: f32 = 0.4;
-const ARGUMENT_NOTE: f32 = 0.25;
-const ANSWER: f32 = 0.3;
 /// A field of this many words says half as much with each.
 const LONG_FIELD: f32 = 120.0;
 /// What a word gains by standing in further fields.
 const REPEAT: f32 = 0.08;
-const PATH_SHARE: f32 = 0.6;
+/// Below 1, it narrows the gap between rare words and common ones.
 const RARITY_POWER: f32 = 0.65;
 
 pub type TermId = usize;
@@ -68,6 +56,7 @@ pub struct Terms {
     prominent: BTreeMap<String, TermId>,
     /// For each tool, the terms that its title and path consist of.
     subjects: Vec<Vec<(TermId, f32)>>,
+    /// For each pair, the two terms that it consists of.
     pair_parts: Vec<(TermId, (TermId, TermId))>,
 }
 
@@ -108,10 +97,11 @@ impl Terms {
         let mut subject: BTreeMap<TermId, f32> = BTreeMap::new();
         for (field, words) in &profile.texts {
             let strength = strength(*field) / (1.0 + lengths[*field as usize] / LONG_FIELD);
+            let class = class(*field);
+            let is_prominent = class == Class::Prominent;
             let mut previous = None;
             for (at, text) in words.iter().enumerate() {
                 let word = self.intern(text);
-                let is_prominent = strength_class(*field) == Class::Prominent;
                 if word.is_article || (word.is_stop && !is_prominent) {
                     previous = previous.filter(|_| word.is_article);
                     continue;
@@ -120,8 +110,7 @@ impl Terms {
                     .entry(word.term)
                     .or_default()
                     .note(*field, strength, word.form);
-                if let Some(previous) = previous.filter(|_| strength_class(*field) != Class::Faint)
-                {
+                if let Some(previous) = previous.filter(|_| class != Class::Faint) {
                     let pair = self.intern_pair(previous, word.term);
                     found.entry(pair).or_default().note(*field, strength, 0);
                 }
@@ -145,7 +134,7 @@ impl Terms {
             .collect();
         let verb = profile.own_verb.as_ref().and_then(|verb| self.word(verb));
         for (term, found) in found {
-            let is_setting = found.fields & 1 << Field::Setting as u16 != 0;
+            let is_setting = found.fields & (1 << Field::Setting as u16) != 0;
             let repeats = (found.fields.count_ones() - 1).min(3) as f32;
             self.terms[term].postings.push(Posting {
                 tool: self.subjects.len() as u32,
@@ -245,6 +234,7 @@ impl Term {
 /// Where one tool has one term.
 #[derive(Default)]
 struct Found {
+    /// A bit for each [`Field`].
     fields: u16,
     strength: f32,
     form: u32,
@@ -268,7 +258,7 @@ enum Class {
     Faint,
 }
 
-fn strength_class(field: Field) -> Class {
+fn class(field: Field) -> Class {
     match field {
         Field::Title | Field::Resource | Field::Path | Field::Id | Field::Tag => Class::Prominent,
         Field::Lead | Field::Argument | Field::Setting | Field::Topic | Field::Answer => {
@@ -278,27 +268,29 @@ fn strength_class(field: Field) -> Class {
     }
 }
 
+/// How much a word in this field says about its tool.
 fn strength(field: Field) -> f32 {
     match field {
-        Field::Title => TITLE,
-        Field::Resource => RESOURCE,
-        Field::Path => PATH,
-        Field::Id => ID,
-        Field::Tag => TAG,
-        Field::Lead => LEAD,
-        Field::Description => DESCRIPTION,
-        Field::Argument => ARGUMENT,
-        Field::Setting => SETTING,
-        Field::Topic => TOPIC,
-        Field::ArgumentNote => ARGUMENT_NOTE,
-        Field::Answer => ANSWER,
+        Field::Title => 1.0,
+        Field::Resource => 0.95,
+        Field::Path => 0.75,
+        Field::Id => 0.7,
+        Field::Tag => 0.55,
+        Field::Lead => 0.6,
+        Field::Description => 0.4,
+        Field::Argument => 0.5,
+        Field::Setting => 0.65,
+        Field::Topic => 0.4,
+        Field::ArgumentNote => 0.25,
+        Field::Answer => 0.3,
     }
 }
 
+/// How far a word in this field is part of the tool's subject.
 fn share(field: Field) -> f32 {
     match field {
         Field::Title | Field::Resource => 1.0,
-        Field::Path => PATH_SHARE,
+        Field::Path => 0.6,
         _ => 0.0,
     }
 }

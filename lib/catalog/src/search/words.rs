@@ -38,6 +38,10 @@ pub fn is_plural(word: &str) -> bool {
     word == "people" || (word.len() > 2 && word.ends_with('s') && !singular)
 }
 
+pub fn is_number(word: &str) -> bool {
+    word.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 /// What a word has in common with its plural, but not with its other derivations.
 pub fn without_number(word: &str) -> &str {
     word.trim_end_matches(['s', 'e', 'i', 'y'])
