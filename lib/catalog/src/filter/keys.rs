@@ -94,14 +94,14 @@ impl Filters {
         })
     }
 
-    /// Whether one of these keys names an operation, under any plan's naming.
-    pub(crate) fn would_match(operations: &[Operation], keys: &[&String]) -> bool {
+    /// Tells whether a key names one of these operations, under any plan's naming.
+    pub(crate) fn matcher(operations: &[Operation]) -> impl Fn(&str) -> bool {
         let others = operations.iter().flat_map(other_names);
         let names = Names {
             callable: HashMap::new(),
             others: others.map(|name| (name, Vec::new())).collect(),
         };
-        keys.iter().any(|key| names.find(key).is_some())
+        move |key| names.find(key).is_some()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,6 +1,6 @@
 //! A bundle whose artifacts are yet to be tried. Only compiling shows which of them are good.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cell::LazyCell, collections::BTreeMap, sync::Arc};
 
 use toolgate_crds::{ArtifactKind, ArtifactSpec};
 
@@ -101,16 +101,14 @@ impl Draft {
 
     /// Leaves out the filters of no Service that name none of this one's tools.
     pub fn concerning(&self, api: &Api) -> Self {
-        let is_custom = |key: &&String| {
-            self.applied()
-                .any(|artifact| artifact.spec.custom_tools.contains_key(*key))
+        let is_operation = LazyCell::new(|| Filters::matcher(&api.operations));
+        let is_tool = |key: &String| {
+            let mut applied = self.applied();
+            is_operation(key) || applied.any(|it| it.spec.custom_tools.contains_key(key))
         };
         let mut draft = self.clone();
         draft.candidates.retain(|candidate| {
-            let keys: Vec<_> = candidate.artifact.guarded().collect();
-            candidate.claim != Claim::Suspect
-                || keys.iter().any(is_custom)
-                || Filters::would_match(&api.operations, &keys)
+            candidate.claim != Claim::Suspect || candidate.artifact.guarded().any(is_tool)
         });
         draft
     }
