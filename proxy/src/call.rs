@@ -1,6 +1,6 @@
 //! `tools/call`: from a name and arguments to the pipeline or to Code Mode, and on to an answer.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use http::StatusCode;
 use rmcp::ErrorData;
@@ -185,10 +185,8 @@ async fn call_code(
         tree: Some(&tree),
         ..origin
     };
-    match tree
-        .run(pipeline::call(context, origin, tool, arguments))
-        .await
-    {
+    let call = pin!(pipeline::call(context, origin, tool, arguments));
+    match tree.run(call).await {
         Some(outcome) => Called::Done(ToolResult::of(server, tool, outcome)),
         None => Called::paused(&tree),
     }

@@ -25,7 +25,14 @@ pub fn compile(out: &Path) -> Result<Vec<u8>> {
     fs::write(out.join("quickjs.c"), &patched)?;
 
     let mut ours = vec![patched];
-    for file in ["engine.c", "data.c", "nursery.c", "writer.c", "host.h"] {
+    for file in [
+        "engine.c",
+        "data.c",
+        "frozen.c",
+        "nursery.c",
+        "writer.c",
+        "host.h",
+    ] {
         ours.push(fs::read_to_string(Path::new("guest").join(file))?);
     }
     let includes = [

@@ -25,13 +25,18 @@ const PATCHES: &[(&str, &str)] = &[
     ),
     // A small script writes to few pages.
     (
+        "#define JS_REF_COUNT(p) (js_rc(p)->ref_count)",
+        "#define JS_REF_COUNT(p) (*reference_count(p))",
+    ),
+    (
         "        head = &rt->arena_state.free_arena_list[block_size_idx];\n",
         "        void *young = nursery_allocate(block_size_idx);\n        if (young) return young;\n        \
          head = &rt->arena_state.free_arena_list[block_size_idx];\n",
     ),
     (
         "static void js_arena_free(JSRuntime *rt, void *ptr)\n{\n",
-        "static void js_arena_free(JSRuntime *rt, void *ptr)\n{\n    if (nursery_free(ptr)) return;\n",
+        "static void js_arena_free(JSRuntime *rt, void *ptr)\n{\n    \
+         if (is_frozen(ptr) || nursery_free(ptr)) return;\n",
     ),
     // A script that computes offers its thread often.
     (

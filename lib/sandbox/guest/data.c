@@ -6,7 +6,7 @@
  * needs little memory. Assignments to an object go to an overlay. Any other change turns the view,
  * in place, into an ordinary array or object. */
 
-enum { VIEWS_PER_PAGE = 256, SWEEP_SLACK = 256 };
+enum { VIEWS_PER_PAGE = 64, SWEEP_SLACK = 256 };
 
 typedef struct {
     uint32_t id;

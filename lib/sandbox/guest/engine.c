@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <unistd.h>
 
 #include <quickjs.h>
 
@@ -16,6 +17,8 @@ static bool is_array_view(struct JSObject *p);
 static size_t next_collection(size_t used);
 static JSValue keep_digits(JSContext *ctx, JSValue number, const uint8_t *text, const uint8_t *end);
 static int spread(JSContext *ctx, JSValue target, JSValue source, JSValue excluded);
+static inline bool is_frozen(const void *data);
+static inline int *reference_count(const void *data);
 static inline void *nursery_allocate(int size_class);
 static inline bool nursery_free(void *data);
 static char call_hint[256];
@@ -25,6 +28,7 @@ static char call_hint[256];
 #include "host.h"
 
 #include "data.c"
+#include "frozen.c"
 #include "nursery.c"
 #include "writer.c"
 
@@ -225,9 +229,9 @@ EXPORT(seal) void seal(void) {
     JS_SetHostPromiseRejectionTracker(rt, track_rejection, NULL);
     JS_SetInterruptHandler(rt, offer_thread, NULL);
     JS_RunGC(rt);
+    freeze(rt);
     open_nursery();
-    /* A collection writes to every page of the snapshot, and growing is a system call: a small
-     * script should need neither. */
+    /* A small script should neither collect garbage nor grow the memory, which is a system call. */
     JS_SetGCThreshold(rt, rt->malloc_state.malloc_size + (1 << 20));
     void *volatile room = malloc(96 << 10);
     free(room);

@@ -1,8 +1,8 @@
 /* Where the first small blocks of a run come from.
  *
- * Every page that a run writes must be restored after it. QuickJS has separate arenas for each
- * size, with holes all over the snapshot; here blocks of all sizes lie side by side. A script that
- * needs more goes on in the arenas, which can give memory back. */
+ * Every page that a run writes must be restored after it. QuickJS has a separate arena for each
+ * size; here blocks of all sizes lie side by side. A script that needs more goes on in the arenas,
+ * which can give memory back. */
 
 enum { NURSERY_BYTES = 48 << 10 };
 

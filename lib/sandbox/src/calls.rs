@@ -5,8 +5,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::Poll;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{Failure, Notice, Question, Reply, ReplyError, ToolCall};
 
@@ -193,7 +195,7 @@ impl SharedExchange {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Exchange> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// Suspends the script until `ready` finds something.

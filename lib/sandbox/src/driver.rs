@@ -6,8 +6,8 @@ use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 
 use crate::calls::{Inquiry, SharedExchange};
 use crate::{Failure, Host, Reply};
@@ -101,9 +101,8 @@ impl<'a, H: Host> Driver<'a, H> {
     fn start_and_answer(&mut self) -> bool {
         let (host, mut exchange) = (self.host, self.exchange.lock());
         while let Some((id, call)) = exchange.start_next() {
-            let reply = host.call(call);
-            self.in_flight
-                .push(Box::pin(async move { (id, reply.await) }));
+            let flight = host.call(call).map(move |reply| (id, reply));
+            self.in_flight.push(Box::pin(flight));
         }
         let Some(inquiry) = exchange.inquiry.take() else {
             return false;

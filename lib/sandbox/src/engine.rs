@@ -2,12 +2,12 @@
 //!
 //! A few runs at a time come from a pool, whose memory is reset rather than mapped anew. The rest,
 //! and all of them where address space is limited, get memory that goes back to the system when
-//! they end. So a burst leaves nothing behind.
+//! they end. The last run of a crowd takes the pool with it, so a burst leaves nothing behind.
 
 mod layout;
 mod pacing;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmtime::{Config, Enabled, Engine, InstancePre, Module, PoolingAllocationConfig};
@@ -23,6 +23,28 @@ const ROOMY_RUNS: usize = 64;
 
 static GUARDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guarded.cwasm"));
 static COMPACT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/compact.cwasm"));
+
+/// Makes the engines, and keeps them between runs.
+#[derive(Default)]
+pub struct Keeper {
+    current: Weak<Engines>,
+    /// After a crowd, only the runs hold them.
+    kept: Option<Arc<Engines>>,
+}
+
+impl Keeper {
+    pub fn engines(&mut self, capacity: Capacity) -> Arc<Engines> {
+        let Some(engines) = self.current.upgrade() else {
+            let engines = self.kept.insert(Arc::new(Engines::new(capacity)));
+            self.current = Arc::downgrade(engines);
+            return engines.clone();
+        };
+        if Arc::strong_count(&engines) > POOL_SLOTS as usize + ROOMY_RUNS {
+            self.kept = None;
+        }
+        engines
+    }
+}
 
 pub struct Engines {
     capacity: Capacity,
@@ -44,7 +66,7 @@ pub struct Lease<'a> {
 }
 
 impl Engines {
-    pub fn new(capacity: Capacity) -> Self {
+    fn new(capacity: Capacity) -> Self {
         Self {
             capacity,
             slots: Semaphore::new(POOL_SLOTS as usize),

@@ -8,6 +8,7 @@ mod outcome;
 mod requests;
 mod urls;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -113,7 +114,7 @@ impl<'a> Guest<'a> {
 
     pub async fn execute(&mut self) -> Result<String, Failure> {
         let Self { store, lease } = self;
-        let ended = lease.pacer.watch(async {
+        let running = async {
             let instance = lease.module.instantiate_async(&mut *store).await?;
             let memory = instance.get_memory(&mut *store, "memory");
             let memory = memory.context("the engine exports no memory")?;
@@ -129,8 +130,8 @@ impl<'a> Guest<'a> {
             let arguments = (state.replay.seed, pages, kind as u32, u32::from(gathers));
             let run = instance.get_typed_func::<_, ()>(&mut *store, "run")?;
             run.call_async(&mut *store, arguments).await
-        });
-        ended.await?;
+        };
+        lease.pacer.watch(pin!(running)).await?;
         let unreported = || Failure::Internal("the script's outcome could not be read".into());
         store.data_mut().outcome.take().ok_or_else(unreported)?
     }

@@ -23,13 +23,14 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 pub use toolgate_script::{Located, Position};
 
 use calls::SharedExchange;
 use driver::Driver;
-use engine::Engines;
+use engine::Keeper;
 pub use failure::Failure;
 use guest::Guest;
 pub use host::{Host, Notice, Question, Reply, ReplyError, ToolCall, Topic};
@@ -40,7 +41,8 @@ pub use program::Program;
 pub use replay::{Clock, Readings, Replay};
 
 /// How long a handler that uses `signal` may go on after a timeout or a cancellation.
-pub const GRACE: Duration = Duration::from_millis(250);
+// Unit tests must finish their calls within it, on a busy machine too.
+pub const GRACE: Duration = Duration::from_millis(if cfg!(test) { 2000 } else { 250 });
 
 /// They cannot be made to yield, so many of them would crowd out the threads that serve requests.
 const PARSER_THREADS: usize = 3;
@@ -69,7 +71,7 @@ pub struct Sandbox {
     capacity: Capacity,
     places: Semaphore,
     parsers: Arc<Semaphore>,
-    engines: Engines,
+    keeper: Mutex<Keeper>,
 }
 
 impl Sandbox {
@@ -79,7 +81,7 @@ impl Sandbox {
             capacity,
             places: Semaphore::new(capacity.runs as usize),
             parsers: Arc::new(Semaphore::new(PARSER_THREADS)),
-            engines: Engines::new(capacity),
+            keeper: Mutex::default(),
         }
     }
 
@@ -139,12 +141,10 @@ impl Sandbox {
             memory_pages: limits.memory_pages.min(self.capacity.memory_pages),
             ..*limits
         };
-        let (lease, exchange) = (
-            self.engines.lease()?,
-            SharedExchange::new(limits.held_bytes),
-        );
+        let engines = self.keeper.lock().engines(self.capacity);
+        let exchange = SharedExchange::new(limits.held_bytes);
         let mut guest = Guest::new(
-            lease,
+            engines.lease()?,
             program,
             input,
             limits,

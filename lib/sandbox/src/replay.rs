@@ -1,7 +1,9 @@
 //! Chance and time, in a form that lets a script be run again with the same outcome.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 /// Later readings are live, and are not recorded.
 const MAX_READINGS: usize = 256;
@@ -46,12 +48,12 @@ impl Clock {
     }
 
     pub fn readings(&self) -> Readings {
-        self.tape().readings.clone()
+        self.0.lock().readings.clone()
     }
 
     /// What a script sees when the time is `now`.
     pub(crate) fn read(&self, now: f64) -> f64 {
-        let (now, tape) = (now.floor(), &mut *self.tape());
+        let (now, tape) = (now.floor(), &mut *self.0.lock());
         let (index, given) = tape.place;
         if let Some(&(time, repeats)) = tape.readings.get(index) {
             let is_last = given + 1 >= repeats;
@@ -75,14 +77,7 @@ impl Clock {
     /// As [`read`](Self::read), but from the first reading, so that it never goes back on a replay.
     pub(crate) fn read_elapsed(&self, now: f64) -> f64 {
         let time = self.read(now);
-        time - self
-            .tape()
-            .readings
-            .first()
-            .map_or(time, |(first, _)| *first)
-    }
-
-    fn tape(&self) -> MutexGuard<'_, Tape> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        let first = self.0.lock().readings.first().copied();
+        first.map_or(0.0, |(first, _)| time - first)
     }
 }

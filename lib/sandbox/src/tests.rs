@@ -25,8 +25,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new(Capacity::default()));
 
 /// `data` answers with the fixture, `text` with the fixture as a string, and `echo` with its
-/// arguments. `step` takes `ms` milliseconds and notes its start and end. The caller cancels
-/// on an alert, from `step` or `ctx.log`, and answers the question whose key is `known`.
+/// arguments. `step` notes its start and end, and between them waits for an event that holds
+/// `until`, and for `ms` milliseconds. The caller cancels on an alert, from `step` or `ctx.log`,
+/// and answers the question whose key is `known`.
 #[derive(Default)]
 struct Tools {
     fixture: String,
@@ -51,6 +52,10 @@ impl Host for Tools {
                 self.events.lock().unwrap().push(format!("<{id}"));
                 if arguments["alert"] == true {
                     self.alert.notify_one();
+                }
+                let awaited = arguments["until"].as_str().unwrap_or_default();
+                while !self.events().iter().any(|event| event.contains(awaited)) {
+                    tokio::time::sleep(Duration::from_millis(1)).await;
                 }
                 let pause = Duration::from_millis(arguments["ms"].as_u64().unwrap_or(1));
                 tokio::time::sleep(pause).await;

@@ -1,6 +1,6 @@
 //! `execute_code`: runs a script whose calls re-enter the pipeline.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use rmcp::ErrorData;
 use serde_json::{Value, json};
@@ -80,7 +80,7 @@ pub async fn call(
     };
     let tree = Tree::new(context, request, budget);
     let host = Host::new(context, &tree, origin, Author::Caller { code });
-    let mut result = match tree.run(host.run(String::new())).await {
+    let mut result = match tree.run(pin!(host.run(String::new()))).await {
         None => return Ok(Called::paused(&tree)),
         Some(Err(busy)) => busy.into(),
         Some(Ok(run)) => result_of(context, run, &host)?,

@@ -2,7 +2,7 @@
 
 use std::{
     future::{pending, poll_fn},
-    pin::pin,
+    pin::Pin,
     sync::{
         Mutex, MutexGuard,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
@@ -60,8 +60,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Runs the outermost script. `None` if a handler needs input first.
-    pub async fn run<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        let mut work = pin!(work);
+    pub async fn run<T>(&self, mut work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
         // All that this looks at changes only while `work` is polled.
         poll_fn(|cx| match work.as_mut().poll(cx) {
             Poll::Pending if self.is_paused.load(Relaxed) && self.sending.count() == 0 => {

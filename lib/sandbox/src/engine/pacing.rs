@@ -6,12 +6,13 @@
 //! waits for one short slice at most.
 
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::Engine;
 
@@ -53,13 +54,11 @@ impl Pacer {
     }
 
     pub fn drive(&self, engine: Engine) {
-        let mut engines = self.engines.lock().unwrap_or_else(PoisonError::into_inner);
-        engines.push(engine);
+        self.engines.lock().push(engine);
     }
 
     /// Keeps the ticks coming whenever `guest` is polled.
-    pub async fn watch<T>(&self, guest: impl Future<Output = T>) -> T {
-        let mut guest = pin!(guest);
+    pub async fn watch<T>(&self, mut guest: Pin<&mut impl Future<Output = T>>) -> T {
         poll_fn(|cx| {
             self.executing.fetch_add(1, Ordering::SeqCst);
             self.ticker.unpark();
@@ -89,9 +88,9 @@ fn tick(pacer: Weak<Pacer>) {
     loop {
         thread::sleep(period);
         let Some(pacer) = pacer.upgrade() else { return };
-        let engines = pacer.engines.lock().unwrap_or_else(PoisonError::into_inner);
-        engines.iter().for_each(Engine::increment_epoch);
-        drop(engines);
+        for engine in pacer.engines.lock().iter() {
+            engine.increment_epoch();
+        }
         let is_busy = pacer.is_busy.swap(false, Ordering::Relaxed);
         period = if is_busy { BUSY_TICK } else { QUIET_TICK };
         let is_idle = pacer.executing.load(Ordering::SeqCst) == 0;
@@ -118,22 +117,18 @@ impl Turn {
         tokio::task::yield_now().await;
         self.leave();
         let permit = TURN.with(Arc::clone).acquire_owned().await.ok();
-        *self.held() = permit;
+        *self.held.lock() = permit;
         self.pacer.is_busy.store(true, Ordering::Relaxed);
     }
 
     pub async fn pass_if_held(self) {
-        if self.held().is_some() {
+        if self.held.lock().is_some() {
             self.pass().await;
         }
     }
 
     /// For a script that is about to wait.
     pub fn leave(&self) {
-        *self.held() = None;
-    }
-
-    fn held(&self) -> MutexGuard<'_, Option<OwnedSemaphorePermit>> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.held.lock() = None;
     }
 }

@@ -1,6 +1,6 @@
 //! Shrinks a script that waits in a crowd.
 //!
-//! A small script changes a few bytes on each of some forty pages. While it waits, only those bytes
+//! A small script changes a few bytes on each of some twenty pages. While it waits, only those bytes
 //! are kept, and its memory goes back to the system.
 
 use std::future::poll_fn;

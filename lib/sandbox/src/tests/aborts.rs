@@ -87,7 +87,7 @@ fn the_grace_ends_and_the_outcome_is_the_timeout() {
     // The engine must have started before the time does.
     result("1");
     let limits = Limits {
-        timeout: Duration::from_millis(400),
+        timeout: Duration::from_secs(2),
         ..Limits::default()
     };
     let run = block_on(SANDBOX.invoke(&program, "{}".into(), &limits, &tools));

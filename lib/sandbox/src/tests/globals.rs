@@ -124,7 +124,7 @@ fn common_mistakes_are_explained() {
 fn timers_fire_in_order_and_do_not_outlast_the_script() {
     let code = "const seen = []; setTimeout(() => seen.push('never'), 50000);
         clearTimeout(setTimeout(() => seen.push('cleared')));
-        await new Promise(done => { setTimeout(done, 40); setTimeout(n => seen.push(n), 1, 'early') }); seen";
+        await new Promise(done => { setTimeout(n => seen.push(n), 1, 'early'); setTimeout(done, 40) }); seen";
     assert_eq!(result(code), r#"["early"]"#);
 }
 
@@ -148,6 +148,24 @@ fn the_console_prints_values_as_they_were() {
     let expected = "a {\"n\":1} [null] undefined null 2\n[error] TypeError: x\n\
         one of 2 [a circular reference cannot be written as JSON]";
     assert_eq!(Tools::default().run(code).logs, expected);
+}
+
+#[test]
+fn what_a_script_puts_in_built_in_objects_outlives_collections_but_not_the_run() {
+    let code = "const hosts = [globalThis, Math, Array.prototype, Object.keys, console];
+        const weak = new WeakMap(), before = hosts.map(host => 'k0' in host);
+        for (const host of hosts) {
+          for (let n = 0; n < 3000; n++) host['k' + n] = {n, host};
+          for (let n = 1; n < 2990; n++) delete host['k' + n];
+          weak.set(host, {text: 'kept'.repeat(200)});
+        }
+        delete globalThis.URL;
+        for (let n = 0; n < 40000; n++) { const cycle = {pad: Array(50).fill(Math)}; cycle.self = cycle }
+        return !before.includes(true) && hosts.every(host =>
+          host.k0.host === host && host.k2999.n === 2999 && weak.get(host).text.length === 800)";
+    for _ in 0..2 {
+        assert_eq!(result(code), "true");
+    }
 }
 
 #[test]

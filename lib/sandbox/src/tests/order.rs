@@ -2,12 +2,16 @@
 
 use super::*;
 
-/// `s(n)` is a call; later ones are quicker, so overlapping calls end in reverse.
+/// The arguments of a call that does not end before the second has started.
+const WAITS_FOR_SECOND: &str = "{id, until: '<2'}";
+/// Later calls are quicker, so those that overlap end in reverse.
+const FIRST_IS_SLOWER: &str = "{id, ms: 90 - 30 * id}";
+
+/// `s(id)` is a call, and `at(id)` its arguments.
 #[track_caller]
-fn events(code: &str) -> String {
+fn events(arguments: &str, code: &str) -> String {
     let tools = Tools::default();
-    let code =
-        format!("const at = id => ({{id, ms: 90 - 30 * id}}), s = id => api.step(at(id));\n{code}");
+    let code = format!("const at = id => ({arguments}), s = id => api.step(at(id));\n{code}");
     let outcome = tools.run(&code).result;
     assert_eq!(
         outcome.is_err(),
@@ -35,7 +39,8 @@ fn gathered_calls_overlap() {
         "rs.awaitPromises(rs.callToolAsync('step', at(1)), rs.callToolAsync('step', at(2)))",
         "rs.callToolAsync('step', at(1)); s(2).ok",
     ] {
-        assert!(events(code).starts_with("<1 <2 "), "{code}");
+        let events = events(WAITS_FOR_SECOND, code);
+        assert!(events.starts_with("<1 <2 "), "{code}");
     }
 }
 
@@ -58,7 +63,7 @@ fn plain_calls_stay_in_order() {
         "let sum = 0; await Promise.all([1, 2].map(async id => sum += api.step(at(id)).content))",
         "const all = []; await Promise.all([1, 2].map(async id => { all.push(api.step(at(id)).ok) }))",
     ] {
-        assert_eq!(events(code), "<1 1> <2 2>", "{code}");
+        assert_eq!(events(FIRST_IS_SLOWER, code), "<1 1> <2 2>", "{code}");
     }
 }
 
@@ -107,11 +112,11 @@ fn work_that_nobody_awaits_is_finished_or_reported() {
 
 #[test]
 fn scripts_in_a_crowd_keep_their_state_while_they_wait() {
-    let (sandbox, tools, limits) = (
-        Sandbox::new(Capacity::default()),
-        Tools::default(),
-        Limits::default(),
-    );
+    let (sandbox, tools) = (Sandbox::new(Capacity::default()), Tools::default());
+    let limits = Limits {
+        timeout: PATIENCE,
+        ..Limits::default()
+    };
     let program = script(
         "const kept = Array.from({length: input.id * 40}, (_, n) => `${n}`);
          const first = rs.callTool('step', {id: input.id}).content;

@@ -196,7 +196,8 @@ fn an_answer_comes_where_the_run_had_stalled_for_it() {
 #[test]
 fn timers_fire_while_a_call_is_awaited() {
     let body = "return async ({ctx}) => {
-        let ticks = 0; setTimeout(() => ticks++); await ctx.api.step({id: 1, ms: 20}); return ticks }";
+        let ticks = 0; setTimeout(() => { ticks++; ctx.log('info', 'ticked') });
+        await ctx.api.step({id: 1, until: 'ticked'}); return ticks }";
     assert_eq!(
         Tools::default()
             .invoke(&handler(body), "{}")
