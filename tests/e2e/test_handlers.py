@@ -10,7 +10,7 @@ from support.client import REVISIONS, STATELESS, WITH_SESSION
 from support.custom import ANY_INPUT, giving, shop
 from support.manifests import handler
 from support.streams import OpenRequest
-from support.waiting import eventually
+from support.waiting import eventually, races_a_deadline
 
 LINES = {"type": "object", "properties": {"lines": {"type": "integer"}}, "required": ["lines"]}
 SUMMARY = handler(
@@ -296,7 +296,10 @@ def test_progress_arrives_while_the_handler_still_runs(server, shop_backend):
 
 @pytest.mark.parametrize("nested", [False, True])
 @pytest.mark.parametrize("ending", ["disconnect", "notification", "timeout"])
+@races_a_deadline
 def test_the_signal_is_aborted(toolgate, backend, ending, nested):
+    """The listener has a quarter of a second for its call."""
+    backend.requests.clear()
     limits = {"timeoutMs": 1000} if ending == "timeout" else {}
     documents = shop(backend.url, {"t": CLEANS_UP}, toolExposureMode="HYBRID", limits=limits)
     client = toolgate.serve_manifests(documents).client(

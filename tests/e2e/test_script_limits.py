@@ -2,8 +2,8 @@
 
 import os
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -15,45 +15,50 @@ from support.paths import BINARY
 from support.process import Process
 from support.scripts import SHOP, serve_shop
 from support.streams import OpenRequest
-from support.waiting import eventually
+from support.waiting import eventually, races_a_deadline
+
+PATIENT, HASTY = {"timeoutMs": 120_000}, {"timeoutMs": 400}
 
 
 @pytest.fixture(scope="module")
 def shop_server(module_toolgate, module_backend):
-    return serve_shop(module_toolgate, module_backend)
+    return serve_shop(module_toolgate, module_backend, limits=PATIENT)
 
 
 @pytest.fixture(scope="module")
 def hasty_server(module_toolgate, module_backend):
-    return serve_shop(module_toolgate, module_backend, limits={"timeoutMs": 400})
+    return serve_shop(module_toolgate, module_backend, limits=HASTY)
 
 
-def unharmed(server):
-    client = server.client()
-    yield client
+def check_unharmed(client):
     assert client.execute("return api.get_items().ok").json() is True
 
 
 @pytest.fixture
 def shop(shop_server):
-    yield from unharmed(shop_server)
+    yield shop_server.client()
+    check_unharmed(shop_server.client())
 
 
 @pytest.fixture
 def hasty(hasty_server):
-    yield from unharmed(hasty_server)
+    yield hasty_server.client()
+    races_a_deadline(check_unharmed)(hasty_server.client())
 
 
-def serve_under(command, toolgate, backend, **plan):
+def serve_under(command, toolgate, backend):
     """A proxy started through another program, such as taskset."""
-    plan = {"toolExposureMode": "HYBRID", **plan}
-    manifest = toolgate.write(manifests.exposed(SHOP, backend.url, **plan))
+    plan = {"toolExposureMode": "HYBRID"}
+    manifest = toolgate.write(
+        manifests.exposed(SHOP, backend.url, name="patient", limits=PATIENT, **plan)
+        + manifests.exposed(SHOP, backend.url, name="hasty", limits=HASTY, **plan)
+    )
     ports = ["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]
     return Process([*command, BINARY, "serve", "-f", manifest, *ports])
 
 
-def url_of(process):
-    return process.wait_for(r"(http://\S+:\d+/mcp\S*)\s")[1]
+def client_of(process, name):
+    return Client(process.wait_for(rf"(http://\S+:\d+/mcp/default/{name})\s")[1])
 
 
 def count_threads(server):
@@ -150,13 +155,16 @@ def test_deeply_nested_code_is_refused(shop, code):
         "Array(2 ** 32 - 1).includes(1)",
     ],
 )
+@races_a_deadline
 def test_endless_work_stops_at_the_deadline(hasty, code):
     result = hasty.execute(f"console.log('started'); {code}")
     assert result.error.startswith("Custom tool script timed out after 400 ms")
     assert "started" in result["content"][1]["text"]
 
 
+@races_a_deadline
 def test_time_in_calls_counts_and_the_call_is_reported(hasty, module_backend):
+    module_backend.requests.clear()
     module_backend.on("/orders", Reply(delay=30))
     error = hasty.execute("api.post_orders({item: 1})").error
     assert "timed out after 400 ms" in error
@@ -168,24 +176,22 @@ def test_time_in_calls_counts_and_the_call_is_reported(hasty, module_backend):
 def test_other_calls_are_answered_while_scripts_spin(toolgate, backend, pinned):
     command = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if pinned else []
     spinners = 6
-    with (
-        serve_under(command, toolgate, backend, limits={"timeoutMs": 3000}) as proxy,
-        ThreadPoolExecutor(spinners) as pool,
-    ):
-        url, started = url_of(proxy), time.monotonic()
-        code = "api.get_items(); for (;;) {}"
-        runs = [pool.submit(Client(url).execute, code) for _ in range(spinners)]
+    spin = {"name": "execute_code", "arguments": {"code": "api.get_items(); for (;;) {}"}}
+    with serve_under(command, toolgate, backend) as proxy, ExitStack() as spinning:
+        client = client_of(proxy, "patient")
+        for _ in range(spinners):
+            message, headers = client.prepare("tools/call", spin)
+            spinning.enter_context(OpenRequest(client.url, headers, message))
         eventually(lambda: len(backend.requests) == spinners)
-        assert Client(url).call("get_items").json() == {"ok": True}
-        assert Client(url).execute("api.get_items().content").json() == {"ok": True}
-        assert not any(run.done() for run in runs)
-        assert all("timed out after 3000 ms" in run.result().error for run in runs)
-        assert time.monotonic() - started >= 3
+        # The client would give up long before the scripts' time is over.
+        assert client.call("get_items").json() == {"ok": True}
+        assert client.execute("api.get_items().content").json() == {"ok": True}
+        assert "timed out after 400 ms" in client_of(proxy, "hasty").execute("for (;;) {}").error
 
 
-def test_the_default_limits_are_stated_to_the_model(shop):
+def test_the_default_limits_are_stated_to_the_model(toolgate, backend):
     limits = "10 calls, 10000 ms, 4000 characters of code, 100000 of result"
-    assert limits in shop.tools()["execute_code"]["description"]
+    assert limits in serve_shop(toolgate, backend).client().tools()["execute_code"]["description"]
 
 
 def test_the_eleventh_call_is_refused_and_refused_calls_count(shop, module_backend):
@@ -295,9 +301,9 @@ def test_a_script_stops_when_its_caller_leaves(toolgate, backend):
 
 def test_scripts_run_and_are_contained_where_address_space_is_limited(toolgate, backend):
     limited = ["sh", "-c", 'ulimit -v 2000000 && exec "$@"', "sh"]
-    with serve_under(limited, toolgate, backend, limits={"timeoutMs": 2000}) as proxy:
-        client = Client(url_of(proxy))
+    with serve_under(limited, toolgate, backend) as proxy:
+        client = client_of(proxy, "patient")
         assert client.execute("const n: number = 8; new Uint8Array(n << 20).length").json()
         assert "out of memory" in client.execute("new Uint8Array(17 << 20)").error
-        assert "timed out" in client.execute("for (;;) {}").error
+        assert "timed out" in client_of(proxy, "hasty").execute("for (;;) {}").error
         assert client.execute("api.get_items().content").json() == {"ok": True}

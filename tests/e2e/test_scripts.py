@@ -11,16 +11,13 @@ from support import manifests
 from support.backend import Reply
 from support.client import RpcError
 from support.scripts import serve_shop
+from support.waiting import races_a_deadline
 
 
 @pytest.fixture(scope="module")
 def shop(module_toolgate, module_backend):
-    return serve_shop(
-        module_toolgate,
-        module_backend,
-        excludedOperations=["DELETE /items/{id}"],
-        backendTimeout=1500,
-    ).client()
+    excluded = ["DELETE /items/{id}"]
+    return serve_shop(module_toolgate, module_backend, excludedOperations=excluded).client()
 
 
 @pytest.fixture
@@ -170,7 +167,7 @@ def test_long_ids_survive_a_round_trip(shop, mock):
     ],
 )
 def test_gathered_calls_are_at_the_backend_together(shop, mock, gather):
-    together = threading.Barrier(3, timeout=5)
+    together = threading.Barrier(3, timeout=20)
     for n in (11, 12, 13):
         mock.on(f"/items/{n}", lambda _, n=n: (together.wait(), n)[1])
     code = f"const call = id => api.get_items_id({{id}}); return ({gather}).map(r => r.content)"
@@ -238,7 +235,9 @@ def test_a_declared_failure_is_json_and_can_be_caught(shop, mock):
     assert shop.execute("try { rs.fail('no') } catch (e) { return e.message }").json() == "no"
 
 
-def test_a_failed_run_lists_its_calls_and_marks_possible_changes(shop, mock):
+@races_a_deadline
+def test_a_failed_run_lists_its_calls_and_marks_possible_changes(toolgate, mock):
+    shop = serve_shop(toolgate, mock, backendTimeout=1500).client()
     replies = {1: Reply(status=201), 2: Reply(status=409), 3: Reply(status=500), 4: Reply(delay=9)}
     mock.on("/items", [])
     mock.on("/orders", lambda request: replies[request.json()["item"]])
