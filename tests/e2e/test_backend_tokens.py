@@ -93,8 +93,9 @@ def test_many_calls_share_one_token_until_it_is_refused(toolgate, backend, token
     assert sent(client, backend) == "Bearer token-2"
 
 
-def test_a_token_is_renewed_before_it_expires(toolgate, backend, tokens):
-    tokens.lifetime = 2
+@pytest.mark.parametrize("lifetime", [2, 1.5, "1"])
+def test_a_token_is_renewed_before_it_expires(toolgate, backend, tokens, lifetime):
+    tokens.lifetime = lifetime
     client = toolgate.serve(API, backend.url, credential=oauth(tokens)).client()
     eventually(lambda: sent(client, backend) == "Bearer token-2")
 

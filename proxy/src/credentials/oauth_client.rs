@@ -16,7 +16,7 @@ use url::{Url, form_urlencoded};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: usize = 256 * 1024;
-const LONGEST_LIFETIME: u64 = 24 * 3600;
+const LONGEST_LIFETIME_SECONDS: f64 = 24.0 * 3600.0;
 
 pub struct OAuthClient {
     pub http: Arc<Client>,
@@ -142,13 +142,17 @@ impl OAuthClient {
                 "the token endpoint answered {status}, with {code:.64}"
             ));
         };
-        let expiry = &answer["expires_in"];
-        let seconds = expiry.as_u64().or_else(|| expiry.as_str()?.parse().ok());
         Ok(Granted {
             token: token.to_owned(),
-            lifetime: seconds.map(|seconds| Duration::from_secs(seconds.min(LONGEST_LIFETIME))),
+            lifetime: lifetime(&answer["expires_in"]),
         })
     }
+}
+
+/// Servers write it as any number or as a string, and some write 0 for a token that does not expire.
+fn lifetime(expires_in: &Value) -> Option<Duration> {
+    let seconds = (expires_in.as_f64()).or_else(|| expires_in.as_str()?.parse().ok())?;
+    (seconds > 0.0).then(|| Duration::from_secs_f64(seconds.min(LONGEST_LIFETIME_SECONDS)))
 }
 
 /// Posts to an authorization server. An answer that is not JSON is null.
