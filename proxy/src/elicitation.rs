@@ -1,6 +1,6 @@
 //! Asks each user for their own credential, through a link that they open in a browser.
 
-pub mod link;
+pub mod invitation;
 mod store;
 
 use std::time::Duration;
@@ -19,8 +19,8 @@ use crate::{
     revision::Revision,
     rpc::Params,
 };
-use link::Link;
-use store::Shelf;
+use invitation::Invitation;
+use store::Key;
 pub use store::{CredentialStore, StoreError};
 
 pub const URL_ELICITATION_REQUIRED: ErrorCode = ErrorCode(-32042);
@@ -48,8 +48,8 @@ fn owner(context: &Context) -> Option<String> {
 }
 
 /// It holds the backend, so that a credential never follows a plan to another.
-fn credential_name(server: &Server, owner: &str) -> String {
-    fingerprint(&[&server.id, &server.endpoint.backend, owner])
+fn credential_key(server: &Server, owner: &str) -> Key {
+    Key::Credential(fingerprint(&[&server.id, &server.endpoint.backend, owner]))
 }
 
 pub async fn credential(context: &Context<'_>) -> Result<String, Failure> {
@@ -59,16 +59,16 @@ pub async fn credential(context: &Context<'_>) -> Result<String, Failure> {
             "The user has not given a credential",
         )
     };
-    let name = credential_name(context.server, &owner(context).ok_or_else(missing)?);
-    let stored = store::get::<Stored>(context.gateway, Shelf::Credentials, &name).await;
+    let key = credential_key(context.server, &owner(context).ok_or_else(missing)?);
+    let stored = store::get::<Stored>(context.gateway, &key).await;
     let stored = stored.map_err(|error| unavailable(context, &error))?;
     Ok(stored.ok_or_else(missing)?.token)
 }
 
 pub async fn forget(context: &Context<'_>) {
     let Some(owner) = owner(context) else { return };
-    let name = credential_name(context.server, &owner);
-    if let Err(error) = store::take::<Stored>(context.gateway, Shelf::Credentials, &name).await {
+    let key = credential_key(context.server, &owner);
+    if let Err(error) = store::take::<Stored>(context.gateway, &key).await {
         unavailable(context, &error);
     }
 }
@@ -110,7 +110,7 @@ pub async fn ask(
         return Err(Failure::new(FailureKind::Internal, message));
     }
     if !revision.is_stateless() {
-        let id = Link::create(context, &owner)
+        let id = Invitation::create(context, &owner)
             .await
             .map_err(|e| unavailable(context, &e))?;
         let request = request(context, &id);
@@ -148,19 +148,19 @@ pub async fn ask(
         match response.and_then(|response| response["action"].as_str()) {
             Some("accept") if arrives(context).await => return Ok(Asking::Done),
             Some("decline" | "cancel") => {
-                Link::take(context.gateway, &id).await.ok();
+                Invitation::take(context.gateway, &id).await.ok();
                 return Err(Failure::denied("the user chose not to give a credential"));
             }
             _ => {}
         }
-        let open = Link::get(context.gateway, &id)
+        let open = Invitation::get(context.gateway, &id)
             .await
             .map_err(|e| unavailable(context, &e))?;
         pending = open.map(|_| id);
     }
     let id = match pending {
         Some(id) => id,
-        None => Link::create(context, &owner)
+        None => Invitation::create(context, &owner)
             .await
             .map_err(|e| unavailable(context, &e))?,
     };
@@ -185,7 +185,7 @@ fn request(context: &Context, id: &str) -> Value {
     json!({
         "mode": "url",
         "elicitationId": id,
-        "url": link::url(context.gateway, server, id),
+        "url": invitation::url(context.gateway, server, id),
         "message": format!("{} needs your own credential for this.", server.service.name),
     })
 }

@@ -1,6 +1,7 @@
 //! MCP over Streamable HTTP: the listener and its connections.
 
 mod access;
+mod body;
 mod handler;
 mod html;
 mod pages;

@@ -6,12 +6,13 @@ import select
 import socket
 import socketserver
 import threading
+from urllib.parse import quote
 
 import pytest
 
 from support import manifests, web
 from support.backend import Reply
-from support.waiting import eventually
+from support.waiting import eventually, races_a_deadline
 
 HEADER = {"name": "X-Tenant", "in": "header", "schema": {"type": "string"}}
 API = manifests.openapi({"/a": {"get": {"parameters": [HEADER]}}})
@@ -220,6 +221,48 @@ def test_a_quoted_credential_is_hidden_however_it_is_spelled(toolgate, backend, 
     result = str(toolgate.serve(API, backend.url, credential=entry).client().call("get_a"))
     assert "[redacted]" in result
     assert "marked" not in result
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"token": "sk/marked"},
+        {"token": "lettersthataremarked", "tokenHeader": "X-Auth"},
+        {"username": "me", "password": "é is marked"},
+    ],
+)
+def test_a_credential_that_a_success_echoes_is_hidden(toolgate, backend, entry):
+    secret = entry.get("token") or entry["password"]
+    server = toolgate.serve(API, backend.url, credential=entry, toolExposureMode="HYBRID")
+    client = server.client()
+    backend.default = lambda request: Reply(
+        {"sent": request.headers["Authorization"] or request.headers["X-Auth"], "secret": secret},
+        headers={"Link": f"</a?key={quote(secret)}>"},
+    )
+    scripted = client.execute("return api.get_a()").json()
+    assert scripted["headers"]["link"] == "</a?key=[redacted]>"
+    for echoed in client.call("get_a").json(), scripted["content"]:
+        assert echoed["secret"] == echoed["sent"].split()[-1] == "[redacted]"
+    backend.default = b"\xff" + secret.encode()
+    file = client.execute("return api.get_a().content").json()
+    assert base64.b64decode(file["base64"]) == b"\xff[redacted]"
+
+
+@pytest.mark.parametrize("password", ["password", "12345678", "user-1"])
+def test_a_password_that_reads_like_data_changes_no_success(toolgate, backend, password):
+    backend.default = data = {"password": None, "id": 123456789, "name": "user-12"}
+    server = toolgate.serve(API, backend.url, credential={"username": "me", "password": password})
+    assert server.client().call("get_a").json() == data
+
+
+@races_a_deadline
+def test_a_refusal_reaches_a_client_that_is_still_sending(toolgate, backend):
+    server = toolgate.serve_manifests(with_key(backend))
+    large, headers = b" " * (16 << 20), {"Content-Type": "application/json"}
+    assert web.request("POST", server.url, large, headers).status == 401
+    assert web.request("POST", f"{server.base}/absent", large, headers).status == 404
+    chunked = iter([large])
+    assert web.request("POST", server.url, chunked, {**headers, "x-reshapr-key": KEY}).status == 413
 
 
 def test_a_duplicate_elsewhere_does_not_hold_back_a_new_key(toolgate, backend):

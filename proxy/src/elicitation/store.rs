@@ -2,26 +2,40 @@
 //!
 //! A value is `1:` and then JSON, sealed with the pool's key ring and bound to its key.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::OnceLock,
+    time::{Duration, Instant},
+};
 
-use quick_cache::sync::Cache;
+use quick_cache::{Weighter, sync::Cache};
 use redis::{
-    Cmd, FromRedisValue,
+    Cmd,
     aio::{ConnectionManager, ConnectionManagerConfig},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::OnceCell;
 
-use crate::Gateway;
+use crate::{Gateway, keys::KeyRing, rpc};
 
 const FORMAT: &str = "1:";
 const TIMEOUT: Duration = Duration::from_secs(2);
-const ITEMS_IN_MEMORY: usize = 50_000;
+/// For links, and as much again for credentials.
+const BYTES_IN_MEMORY: u64 = 64 << 20;
+const USUAL_ENTRY_BYTES: u64 = 1024;
 
-#[derive(Clone, Copy)]
-pub enum Shelf {
-    Links,
-    Credentials,
+/// What a value is, and its name.
+pub enum Key {
+    Link(String),
+    Credential(String),
+}
+
+impl Key {
+    fn text(&self) -> String {
+        match self {
+            Self::Link(name) => format!("toolgate:link:{name}"),
+            Self::Credential(name) => format!("toolgate:credential:{name}"),
+        }
+    }
 }
 
 /// No message holds the store's URL, which may have a password.
@@ -40,24 +54,44 @@ pub enum StoreError {
 pub struct CredentialStore(Place);
 
 enum Place {
-    /// A cache for each shelf, so that no flood of links can push credentials out.
-    Memory(std::sync::OnceLock<[Cache<String, (String, Instant)>; 2]>),
+    /// Two caches, so that no flood of links can push credentials out.
+    Memory {
+        links: OnceLock<Memory>,
+        credentials: OnceLock<Memory>,
+    },
     Valkey(Box<redis::Client>, OnceCell<ConnectionManager>),
+}
+
+/// Each value with the time at which it expires.
+type Memory = Cache<String, (String, Instant), BySize>;
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<String, (String, Instant)> for BySize {
+    fn weight(&self, key: &String, (value, _): &(String, Instant)) -> u64 {
+        (128 + key.len() + value.len()) as u64
+    }
+}
+
+fn new_memory() -> Memory {
+    let entries = (BYTES_IN_MEMORY / USUAL_ENTRY_BYTES) as usize;
+    Cache::with_weighter(entries, BYTES_IN_MEMORY, BySize)
 }
 
 enum Command {
     Get,
     Take,
-    Put {
-        value: String,
-        lifetime: Duration,
-        only_if_present: bool,
-    },
+    Put(String, Duration),
+    Replace(String, Duration),
 }
 
 impl CredentialStore {
     pub fn in_memory() -> Self {
-        Self(Place::Memory(Default::default()))
+        Self(Place::Memory {
+            links: OnceLock::new(),
+            credentials: OnceLock::new(),
+        })
     }
 
     /// Connects on first use, so that a store that is down stops only the plans that need it.
@@ -69,19 +103,17 @@ impl CredentialStore {
         Ok(Self(Place::Valkey(Box::new(client), OnceCell::new())))
     }
 
-    async fn run(
-        &self,
-        shelf: Shelf,
-        key: &str,
-        command: Command,
-    ) -> Result<Option<String>, StoreError> {
+    async fn run(&self, key: &Key, command: Command) -> Result<Option<String>, StoreError> {
         match &self.0 {
-            Place::Memory(caches) => {
-                let caches = caches.get_or_init(|| [(); 2].map(|()| Cache::new(ITEMS_IN_MEMORY)));
-                Ok(in_memory(&caches[shelf as usize], key, command))
+            Place::Memory { links, credentials } => {
+                let cache = match key {
+                    Key::Link(_) => links.get_or_init(new_memory),
+                    Key::Credential(_) => credentials.get_or_init(new_memory),
+                };
+                Ok(in_memory(cache, &key.text(), command))
             }
             Place::Valkey(client, connection) => {
-                let work = in_valkey(client, connection, to_valkey(key, command));
+                let work = in_valkey(client, connection, to_valkey(&key.text(), command));
                 tokio::time::timeout(TIMEOUT, work)
                     .await
                     .or(Err(StoreError::Timeout))?
@@ -90,24 +122,19 @@ impl CredentialStore {
     }
 }
 
-fn in_memory(
-    cache: &Cache<String, (String, Instant)>,
-    key: &str,
-    command: Command,
-) -> Option<String> {
+fn in_memory(cache: &Memory, key: &str, command: Command) -> Option<String> {
+    let entry = |value, lifetime| (value, Instant::now() + lifetime);
     let found = match command {
         Command::Get => cache.get(key),
         Command::Take => cache.remove(key).map(|(_, entry)| entry),
-        Command::Put {
-            value,
-            lifetime,
-            only_if_present,
-        } => {
-            let entry = (value, Instant::now() + lifetime);
-            match only_if_present {
-                true => drop(cache.replace(key.to_owned(), entry, false)),
-                false => cache.insert(key.to_owned(), entry),
-            }
+        Command::Put(value, lifetime) => {
+            cache.insert(key.to_owned(), entry(value, lifetime));
+            None
+        }
+        Command::Replace(value, lifetime) => {
+            cache
+                .replace(key.to_owned(), entry(value, lifetime), false)
+                .ok();
             None
         }
     };
@@ -117,28 +144,28 @@ fn in_memory(
 }
 
 fn to_valkey(key: &str, command: Command) -> Cmd {
-    match command {
-        Command::Get => redis::cmd("GET").arg(key).clone(),
-        Command::Take => redis::cmd("GETDEL").arg(key).clone(),
-        Command::Put {
-            value,
-            lifetime,
-            only_if_present,
-        } => redis::cmd("SET")
+    let set = |value: String, lifetime: Duration| {
+        let seconds = lifetime.as_secs().max(1);
+        redis::cmd("SET")
             .arg(key)
             .arg(value)
             .arg("EX")
-            .arg(lifetime.as_secs().max(1))
-            .arg(only_if_present.then_some("XX"))
-            .clone(),
+            .arg(seconds)
+            .clone()
+    };
+    match command {
+        Command::Get => redis::cmd("GET").arg(key).clone(),
+        Command::Take => redis::cmd("GETDEL").arg(key).clone(),
+        Command::Put(value, lifetime) => set(value, lifetime),
+        Command::Replace(value, lifetime) => set(value, lifetime).arg("XX").clone(),
     }
 }
 
-async fn in_valkey<T: FromRedisValue>(
+async fn in_valkey(
     client: &redis::Client,
     connection: &OnceCell<ConnectionManager>,
     command: Cmd,
-) -> Result<T, StoreError> {
+) -> Result<Option<String>, StoreError> {
     let settings = ConnectionManagerConfig::new().set_number_of_retries(1);
     let connect = || ConnectionManager::new_with_config(client.clone(), settings);
     let mut connection = connection.get_or_try_init(connect).await?.clone();
@@ -149,84 +176,95 @@ async fn in_valkey<T: FromRedisValue>(
     })
 }
 
-fn key(shelf: Shelf, name: &str) -> String {
-    match shelf {
-        Shelf::Links => format!("toolgate:link:{name}"),
-        Shelf::Credentials => format!("toolgate:credential:{name}"),
-    }
-}
-
-/// A value that does not open, as when its key has left the ring, counts as absent.
-async fn read<T: DeserializeOwned>(
-    gateway: &Gateway,
-    shelf: Shelf,
-    name: &str,
-    command: Command,
-) -> Result<Option<T>, StoreError> {
-    let (store, key) = (
-        gateway.store.as_ref().ok_or(StoreError::Absent)?,
-        key(shelf, name),
-    );
-    let value = store.run(shelf, &key, command).await?;
-    Ok(value.and_then(|value| open(&gateway.keys.load(), &key, &value)))
-}
-
-fn open<T: DeserializeOwned>(ring: &crate::keys::KeyRing, key: &str, value: &str) -> Option<T> {
-    let plain = ring.open(&["store", key], value.strip_prefix(FORMAT)?.as_bytes())?;
-    serde_json::from_slice(&plain).ok()
-}
-
 pub async fn get<T: DeserializeOwned>(
     gateway: &Gateway,
-    shelf: Shelf,
-    name: &str,
+    key: &Key,
 ) -> Result<Option<T>, StoreError> {
-    read(gateway, shelf, name, Command::Get).await
+    read(gateway, key, Command::Get).await
 }
 
 /// Of several replicas that take at once, one gets the value.
 pub async fn take<T: DeserializeOwned>(
     gateway: &Gateway,
-    shelf: Shelf,
-    name: &str,
+    key: &Key,
 ) -> Result<Option<T>, StoreError> {
-    read(gateway, shelf, name, Command::Take).await
+    read(gateway, key, Command::Take).await
 }
 
 pub async fn put(
     gateway: &Gateway,
-    (shelf, name): (Shelf, &str),
+    key: &Key,
     value: &impl Serialize,
     lifetime: Duration,
-    only_if_present: bool,
 ) -> Result<(), StoreError> {
-    let (store, key) = (
-        gateway.store.as_ref().ok_or(StoreError::Absent)?,
-        key(shelf, name),
-    );
+    let value = seal(&gateway.keys.load(), key, value);
+    run(gateway, key, Command::Put(value, lifetime))
+        .await
+        .map(drop)
+}
+
+/// Does nothing unless the key has a value.
+pub async fn replace(
+    gateway: &Gateway,
+    key: &Key,
+    value: &impl Serialize,
+    lifetime: Duration,
+) -> Result<(), StoreError> {
+    let value = seal(&gateway.keys.load(), key, value);
+    run(gateway, key, Command::Replace(value, lifetime))
+        .await
+        .map(drop)
+}
+
+/// A value that does not open, as when its key has left the ring, counts as absent.
+async fn read<T: DeserializeOwned>(
+    gateway: &Gateway,
+    key: &Key,
+    command: Command,
+) -> Result<Option<T>, StoreError> {
+    let value = run(gateway, key, command).await?;
+    Ok(value.and_then(|value| open(&gateway.keys.load(), key, &value)))
+}
+
+async fn run(gateway: &Gateway, key: &Key, command: Command) -> Result<Option<String>, StoreError> {
+    let store = gateway.store.as_ref().ok_or(StoreError::Absent)?;
+    store.run(key, command).await
+}
+
+fn seal(ring: &KeyRing, key: &Key, value: &impl Serialize) -> String {
     let mut plain = Vec::new();
-    crate::rpc::write(&mut plain, value);
-    let value = FORMAT.to_owned() + &gateway.keys.load().seal(&["store", &key], &plain);
-    let command = Command::Put {
-        value,
-        lifetime,
-        only_if_present,
-    };
-    store.run(shelf, &key, command).await.map(drop)
+    rpc::write(&mut plain, value);
+    [FORMAT, &ring.seal(&["store", &key.text()], &plain)].concat()
+}
+
+fn open<T: DeserializeOwned>(ring: &KeyRing, key: &Key, value: &str) -> Option<T> {
+    let sealed = value.strip_prefix(FORMAT)?;
+    let plain = ring.open(&["store", &key.text()], sealed.as_bytes())?;
+    serde_json::from_slice(&plain).ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{elicitation::Stored, keys::KeyRing};
+    use crate::elicitation::Stored;
 
     const FORMAT_1: &str = "1:AAECAwQFBgcICQoLoLUiAJFBlPfYOwxiScefmFeL62FGnDqydlW7jgsJiYc";
 
     #[test]
     fn a_credential_of_format_1_opens_under_its_own_key_alone() {
         let ring = KeyRing::new(&[[7; 32]]).unwrap();
-        let under = |name| open::<Stored>(&ring, &key(Shelf::Credentials, name), FORMAT_1);
+        let under = |name: &str| open::<Stored>(&ring, &Key::Credential(name.into()), FORMAT_1);
         assert_eq!(under("name").unwrap().token, "kept");
         assert!(under("other").is_none());
+    }
+
+    #[test]
+    fn memory_is_bounded_in_bytes_however_long_the_values_are() {
+        let (cache, length) = (new_memory(), 20_000);
+        for number in 0..2 * BYTES_IN_MEMORY as usize / length {
+            let put = Command::Put("x".repeat(length), Duration::from_secs(60));
+            in_memory(&cache, &number.to_string(), put);
+        }
+        assert!(cache.len() * length <= BYTES_IN_MEMORY as usize);
     }
 }

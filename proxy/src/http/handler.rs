@@ -6,7 +6,6 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
 };
 
 use bytes::Bytes;
@@ -14,12 +13,11 @@ use futures_util::FutureExt;
 use http::{
     HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, header, request::Parts,
 };
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::{Body, Incoming};
+use hyper::body::Incoming;
 use rmcp::ErrorData;
 
 use super::{
-    Access, pages,
+    Access, body, pages,
     response::{self, Response, refusal},
     streaming,
 };
@@ -49,9 +47,6 @@ const METHODS: HeaderValue = HeaderValue::from_static("GET, POST");
 /// An Exposition, with the path to use from now on if it was found by the older form.
 type Found = (Arc<Exposition>, Option<HeaderValue>);
 
-/// Why a body was not read.
-type Unread = (StatusCode, Failure);
-
 /// Serves the requests of one connection.
 pub struct Handler {
     pub gateway: Arc<Gateway>,
@@ -64,7 +59,7 @@ pub struct Handler {
 impl Handler {
     pub async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Response {
         self.has_asked.store(true, Ordering::Relaxed);
-        let (mut head, body) = request.into_parts();
+        let (mut head, mut body) = request.into_parts();
         if matches!(head.uri.path(), "/q/health/live" | "/q/health/ready") {
             // reShapr's probes. The listener opens only once the proxy is ready.
             return response::json(StatusCode::OK, rpc::payload(r#"{"status":"UP"}"#));
@@ -86,12 +81,14 @@ impl Handler {
         }
         let mut response = match origin {
             Some(_) if head.method == Method::OPTIONS => preflight(&head.headers),
-            // Boxed, because hyper moves the future about, and it is large.
             _ => {
-                streaming::serve(|link| {
-                    async move { self.route(&mut head, body, &link).await }.boxed()
-                })
-                .await
+                let answer = |link: Arc<Link>| async move {
+                    let response = self.route(&mut head, &mut body, &link).await;
+                    body::linger(body, response.status());
+                    response
+                };
+                // Boxed, because hyper moves the future about, and it is large.
+                streaming::serve(|link| answer(link).boxed()).await
             }
         };
         if let Some(origin) = origin {
@@ -106,7 +103,7 @@ impl Handler {
         response
     }
 
-    async fn route(&self, head: &mut Parts, body: Incoming, link: &Link) -> Response {
+    async fn route(&self, head: &mut Parts, body: &mut Incoming, link: &Link) -> Response {
         let public = self.gateway.public_url();
         let path = public.local(head.uri.path());
         if let Some(page) = path.strip_prefix("/elicitation/") {
@@ -158,6 +155,9 @@ impl Handler {
         let mut context = Context::new(&self.gateway, server, &caller, session, Some(http), link);
         context.claim = claim;
         let mut response = self.serve(&context, head, body).await;
+        if response.status() == StatusCode::TOO_MANY_REQUESTS {
+            response.headers_mut().insert(header::RETRY_AFTER, 1.into());
+        }
         if let Some(path) = preferred {
             response.headers_mut().insert(PREFERRED_ENDPOINT, path);
         }
@@ -208,9 +208,10 @@ impl Handler {
         response
     }
 
-    async fn page(&self, page: &str, head: &Parts, body: Incoming) -> Response {
+    async fn page(&self, page: &str, head: &Parts, body: &mut Incoming) -> Response {
+        let patience = self.gateway.settings.client_timeout;
         let fields = match head.method {
-            Method::POST => match self.read(body, pages::MAX_FORM_BYTES).await {
+            Method::POST => match body::read(body, pages::MAX_FORM_BYTES, patience).await {
                 Ok(form) => form,
                 Err((status, failure)) => return refusal(status, failure.message),
             },
@@ -219,10 +220,10 @@ impl Handler {
         pages::serve(&self.gateway, &head.method, page, &head.headers, &fields).await
     }
 
-    async fn serve(&self, context: &Context<'_>, head: &Parts, body: Incoming) -> Response {
+    async fn serve(&self, context: &Context<'_>, head: &Parts, body: &mut Incoming) -> Response {
         let headers = &head.headers;
         match head.method {
-            Method::POST => match self.read_json(headers, body).await {
+            Method::POST => match body::read_json(headers, body, &self.gateway.settings).await {
                 Ok(text) => post(context, headers, &text).await,
                 Err((status, Failure { kind, message })) => {
                     metrics::rejection(status);
@@ -244,58 +245,6 @@ impl Handler {
             _ => not_allowed(),
         }
     }
-
-    async fn read_json(&self, headers: &HeaderMap, body: Incoming) -> Result<Bytes, Unread> {
-        let media_type = headers
-            .get(header::CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok());
-        let essence = media_type
-            .and_then(|text| text.split(';').next())
-            .unwrap_or_default();
-        if !essence.trim().eq_ignore_ascii_case("application/json") {
-            let failure = Failure::new(
-                FailureKind::InvalidInput,
-                "Content-Type must be application/json",
-            );
-            return Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, failure));
-        }
-        self.read(body, self.gateway.settings.max_request_bytes)
-            .await
-    }
-
-    async fn read(&self, body: Incoming, limit: usize) -> Result<Bytes, Unread> {
-        let too_large = || {
-            let cause = format!("The request is larger than the limit of {limit} bytes");
-            (
-                StatusCode::PAYLOAD_TOO_LARGE,
-                Failure::new(FailureKind::InputTooLarge, cause),
-            )
-        };
-        if body.size_hint().lower() > limit as u64 {
-            discard(body);
-            return Err(too_large());
-        }
-        let patience = self.gateway.settings.client_timeout;
-        match tokio::time::timeout(patience, Limited::new(body, limit).collect()).await {
-            Ok(Ok(collected)) => Ok(collected.to_bytes()),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-            Ok(Err(_)) => Err((
-                StatusCode::BAD_REQUEST,
-                Failure::new(FailureKind::InvalidInput, "The request's body is broken"),
-            )),
-            Err(_) => Err((
-                StatusCode::REQUEST_TIMEOUT,
-                Failure::new(FailureKind::Timeout, "The request's body came too slowly"),
-            )),
-        }
-    }
-}
-
-/// Reads on for a moment, or a client that is still sending gets a reset in place of our refusal.
-fn discard(mut body: Incoming) {
-    tokio::spawn(tokio::time::timeout(Duration::from_secs(2), async move {
-        while let Some(Ok(_)) = body.frame().await {}
-    }));
 }
 
 async fn post(context: &Context<'_>, headers: &HeaderMap, text: &[u8]) -> Response {
@@ -318,9 +267,6 @@ async fn post(context: &Context<'_>, headers: &HeaderMap, text: &[u8]) -> Respon
             response
         }
     };
-    if response.status() == StatusCode::TOO_MANY_REQUESTS {
-        response.headers_mut().insert(header::RETRY_AFTER, 1.into());
-    }
     if let Some(ms) = context.backend_time.load(Ordering::Relaxed).checked_sub(1) {
         response.headers_mut().insert(BACKEND_TIME, ms.into());
     }

@@ -19,7 +19,7 @@ use crate::{
     credentials::OAuthClient,
     elicitation::{
         StoreError,
-        link::{self, Away, Link},
+        invitation::{self, Away, Invitation},
     },
     exposition::Server,
     keys::{fingerprint, random_text},
@@ -103,8 +103,8 @@ async fn step(
         CALLBACK | SIGN_IN => field("state").split('.').next().unwrap_or_default(),
         _ => field("elicitationId"),
     };
-    let link = Link::get(gateway, id).await?.ok_or(Refusal::Gone)?;
-    let exposition = gateway.routes.load().by_id(&link.exposition).cloned();
+    let invitation = Invitation::get(gateway, id).await?.ok_or(Refusal::Gone)?;
+    let exposition = gateway.routes.load().by_id(&invitation.exposition).cloned();
     let server = exposition
         .as_ref()
         .and_then(|exposition| exposition.server.as_ref());
@@ -116,7 +116,7 @@ async fn step(
         server,
         headers,
         id,
-        link,
+        invitation,
     };
     match (method.as_str(), page) {
         ("GET", "form" | "connect") => visit.open().await,
@@ -140,7 +140,7 @@ struct Visit<'a> {
     server: &'a Server,
     headers: &'a HeaderMap,
     id: &'a str,
-    link: Link,
+    invitation: Invitation,
 }
 
 impl<'a> Visit<'a> {
@@ -180,7 +180,7 @@ impl<'a> Visit<'a> {
     /// The user signs in as their client did, and the token that results must be of the same user.
     async fn sign_in(self, oauth: &ResourceServer) -> Result<Response, Refusal> {
         let issuer = self
-            .link
+            .invitation
             .issuer
             .as_ref()
             .and_then(|name| oauth.issuer(name));
@@ -194,7 +194,7 @@ impl<'a> Visit<'a> {
         }
         settings
             .resource
-            .get_or_insert(self.gateway.public_url().of(&self.link.path));
+            .get_or_insert(self.gateway.public_url().of(&self.invitation.path));
         self.send_away(&issuer.oauth_client(settings), true).await
     }
 
@@ -208,15 +208,15 @@ impl<'a> Visit<'a> {
         let url = client.authorization_url(&self.callback(to_sign_in), &state, &verifier);
         let url =
             url.ok_or_else(|| Refusal::Failed("there is no authorization endpoint".into()))?;
-        self.link.browser = Some(fingerprint(&[&cookie]));
-        self.link.verified = !to_sign_in;
+        self.invitation.browser = Some(fingerprint(&[&cookie]));
+        self.invitation.verified = !to_sign_in;
         let sign_in = to_sign_in.then(|| client.settings.clone());
-        self.link.away = Some(Away {
+        self.invitation.away = Some(Away {
             state: fingerprint(&[&state]),
             verifier,
             sign_in,
         });
-        self.link.save(self.gateway, self.id).await?;
+        self.invitation.save(self.gateway, self.id).await?;
 
         let secure = if self.gateway.public_url().is_secure() {
             "; Secure"
@@ -240,7 +240,7 @@ impl<'a> Visit<'a> {
         code: &str,
         iss: Option<&String>,
     ) -> Result<Response, Refusal> {
-        let away = self.link.away.take().filter(|away| {
+        let away = self.invitation.away.take().filter(|away| {
             away.state == fingerprint(&[state]) && away.sign_in.is_some() == signing_in
         });
         let away = away.ok_or(Refusal::Gone)?;
@@ -264,7 +264,7 @@ impl<'a> Visit<'a> {
             _ => return Err(Refusal::Gone),
         };
         let issuer = self
-            .link
+            .invitation
             .issuer
             .as_ref()
             .filter(|name| iss.is_none_or(|iss| iss == *name));
@@ -279,9 +279,9 @@ impl<'a> Visit<'a> {
         if !self.is_owners_token(oauth, &granted.token).await {
             return Err(Refusal::NotYours);
         }
-        self.link.verified = true;
-        self.link.save(self.gateway, self.id).await?;
-        Ok(html::redirect(&link::url(
+        self.invitation.verified = true;
+        self.invitation.save(self.gateway, self.id).await?;
+        Ok(html::redirect(&invitation::url(
             self.gateway,
             self.server,
             self.id,
@@ -289,7 +289,7 @@ impl<'a> Visit<'a> {
     }
 
     async fn finish(self, token: String, lifetime: Option<Duration>) -> Result<Response, Refusal> {
-        if !Link::complete(self.gateway, self.server, self.id, token, lifetime).await? {
+        if !Invitation::complete(self.gateway, self.server, self.id, token, lifetime).await? {
             return Err(Refusal::Gone);
         }
         Ok(html::notice(
@@ -301,7 +301,7 @@ impl<'a> Visit<'a> {
 
     /// By this browser's cookie, or by what lets a caller in.
     async fn is_owner(&self, typed_key: &str) -> bool {
-        if self.link.verified && self.has_cookie() {
+        if self.invitation.verified && self.has_cookie() {
             return true;
         }
         match self.guard() {
@@ -319,9 +319,9 @@ impl<'a> Visit<'a> {
     async fn is_owners_token(&self, oauth: &ResourceServer, token: &str) -> bool {
         let public = self.gateway.public_url();
         let caller = oauth
-            .admit(&self.server.endpoint, token, public, &self.link.path)
+            .admit(&self.server.endpoint, token, public, &self.invitation.path)
             .await;
-        caller.is_ok_and(|caller| caller.user() == Some(&self.link.owner))
+        caller.is_ok_and(|caller| caller.user() == Some(&self.invitation.owner))
     }
 
     fn has_cookie(&self) -> bool {
@@ -333,7 +333,9 @@ impl<'a> Visit<'a> {
             .filter_map(|line| line.to_str().ok());
         (lines.flat_map(|line| line.split(';')))
             .filter_map(|pair| pair.trim().split_once('='))
-            .any(|(key, value)| key == name && Some(fingerprint(&[value])) == self.link.browser)
+            .any(|(key, value)| {
+                key == name && Some(fingerprint(&[value])) == self.invitation.browser
+            })
     }
 
     /// One for each link, so that several can be open at once.
@@ -343,7 +345,7 @@ impl<'a> Visit<'a> {
 
     /// Whoever asked on standard input is this machine's user, and showed nothing.
     fn guard(&self) -> &'a Guard {
-        if self.link.path.is_empty() {
+        if self.invitation.path.is_empty() {
             &Guard::Open
         } else {
             &self.server.guard

@@ -1,4 +1,4 @@
-//! A request for a credential that is waiting for its user.
+//! What is behind a link: a request for a credential that is waiting for its user.
 
 use std::time::Duration;
 
@@ -6,8 +6,8 @@ use jsonwebtoken::get_current_timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    StoreError, Stored, credential_name,
-    store::{self, Shelf},
+    StoreError, Stored, credential_key,
+    store::{self, Key},
 };
 use crate::{
     Gateway,
@@ -21,7 +21,7 @@ const LIFETIME: Duration = Duration::from_secs(300);
 const LONGEST_CREDENTIAL: Duration = Duration::from_secs(8 * 3600);
 
 #[derive(Deserialize, Serialize)]
-pub struct Link {
+pub struct Invitation {
     pub exposition: String,
     /// In seconds since 1970.
     expires: u64,
@@ -57,10 +57,15 @@ pub fn url(gateway: &Gateway, server: &Server, id: &str) -> String {
         .of(&format!("/elicitation/{page}?elicitationId={id}"))
 }
 
-impl Link {
-    /// Gives the id. The store has only its fingerprint.
+/// The store has only the fingerprint of an id.
+fn key(id: &str) -> Key {
+    Key::Link(fingerprint(&[id]))
+}
+
+impl Invitation {
+    /// Gives the id, which is the secret part of the link.
     pub(super) async fn create(context: &Context<'_>, owner: &str) -> Result<String, StoreError> {
-        let link = Self {
+        let invitation = Self {
             expires: get_current_timestamp() + LIFETIME.as_secs(),
             exposition: context.server.id.clone(),
             path: context.http.map_or("", |http| http.path).to_owned(),
@@ -75,36 +80,22 @@ impl Link {
             away: None,
         };
         let id = random_text();
-        store::put(
-            context.gateway,
-            (Shelf::Links, &fingerprint(&[&id])),
-            &link,
-            LIFETIME,
-            false,
-        )
-        .await?;
+        store::put(context.gateway, &key(&id), &invitation, LIFETIME).await?;
         Ok(id)
     }
 
     pub async fn get(gateway: &Gateway, id: &str) -> Result<Option<Self>, StoreError> {
-        store::get(gateway, Shelf::Links, &fingerprint(&[id])).await
+        store::get(gateway, &key(id)).await
     }
 
     pub async fn take(gateway: &Gateway, id: &str) -> Result<Option<Self>, StoreError> {
-        store::take(gateway, Shelf::Links, &fingerprint(&[id])).await
+        store::take(gateway, &key(id)).await
     }
 
     /// Never brings back a link that has been used.
     pub async fn save(&self, gateway: &Gateway, id: &str) -> Result<(), StoreError> {
         let left = Duration::from_secs(self.expires.saturating_sub(get_current_timestamp()));
-        store::put(
-            gateway,
-            (Shelf::Links, &fingerprint(&[id])),
-            self,
-            left,
-            true,
-        )
-        .await
+        store::replace(gateway, &key(id), self, left).await
     }
 
     /// Uses the link up and keeps the credential for its owner. False if it was already used.
@@ -115,21 +106,14 @@ impl Link {
         token: String,
         lifetime: Option<Duration>,
     ) -> Result<bool, StoreError> {
-        let Some(link) = Self::take(gateway, id).await? else {
+        let Some(invitation) = Self::take(gateway, id).await? else {
             return Ok(false);
         };
-        let name = credential_name(server, &link.owner);
+        let key = credential_key(server, &invitation.owner);
         let lifetime = lifetime
             .unwrap_or(LONGEST_CREDENTIAL)
             .min(LONGEST_CREDENTIAL);
-        store::put(
-            gateway,
-            (Shelf::Credentials, &name),
-            &Stored { token },
-            lifetime,
-            false,
-        )
-        .await?;
+        store::put(gateway, &key, &Stored { token }, lifetime).await?;
         Ok(true)
     }
 }
