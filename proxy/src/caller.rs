@@ -1,10 +1,18 @@
 //! Who is calling, and which tools that lets them use.
 
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicU8, Ordering},
+    },
+};
 
 use toolgate_catalog::{Endpoint, Identity, Tool};
 
-use crate::{code_mode, credentials::TokenSlot, failure::Failure, workload::Claim};
+use crate::{
+    Exposition, code_mode, credentials::TokenSlot, failure::Failure, mutex::lock, workload::Claim,
+};
 
 /// A caller of one Exposition. It lives no longer than the plan that it was made for.
 pub struct Caller {
@@ -14,6 +22,14 @@ pub struct Caller {
     pub exchanged: TokenSlot,
     /// For each tool: 0 until its policies have run, then 1 if they deny and 2 if they pass.
     verdicts: Box<[AtomicU8]>,
+    /// Who it is to the other Services that its custom tools have called, by their names.
+    elsewhere: Mutex<HashMap<String, Guest>>,
+}
+
+/// A caller of another Exposition, for as long as that one is unchanged.
+struct Guest {
+    of: Weak<Exposition>,
+    caller: Arc<Caller>,
 }
 
 #[derive(Clone)]
@@ -32,10 +48,33 @@ impl Caller {
             identity,
             token,
             exchanged: TokenSlot::default(),
+            elsewhere: Mutex::default(),
             verdicts: (0..endpoint.policies.positions())
                 .map(|_| AtomicU8::new(0))
                 .collect(),
         }
+    }
+
+    /// The same one each time, so that its token is not exchanged anew for every call.
+    pub fn as_guest(
+        &self,
+        service: &str,
+        exposition: &Arc<Exposition>,
+        new: impl FnOnce() -> Self,
+    ) -> Arc<Self> {
+        let (mut elsewhere, of) = (lock(&self.elsewhere), Arc::downgrade(exposition));
+        if let Some(guest) = elsewhere.get(service).filter(|guest| guest.of.ptr_eq(&of)) {
+            return guest.caller.clone();
+        }
+        let caller = Arc::new(new());
+        elsewhere.insert(
+            service.to_owned(),
+            Guest {
+                of,
+                caller: caller.clone(),
+            },
+        );
+        caller
     }
 
     pub fn user(&self) -> Option<&str> {

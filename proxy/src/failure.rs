@@ -71,11 +71,12 @@ impl FailureKind {
         }
     }
 
-    /// Whether the backend may have received the call.
+    /// Whether the backend may have received the call. An answer that fails its tool's
+    /// `outputSchema` is an internal failure, so those count too.
     pub fn may_have_arrived(self) -> bool {
         matches!(
             self,
-            Self::OutputTooLarge | Self::Timeout | Self::Cancelled | Self::Backend
+            Self::OutputTooLarge | Self::Timeout | Self::Cancelled | Self::Backend | Self::Internal
         )
     }
 }

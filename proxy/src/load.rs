@@ -56,8 +56,13 @@ pub struct Load {
     max_calls: usize,
     max_calls_per_caller: Option<usize>,
     rate: Option<NonZero<u32>>,
-    callers: Arc<OnceLock<Cache<Who, Arc<CallerLoad>>>>,
+    calls_by_caller: ByCaller<Counter>,
+    requests_by_caller: ByCaller<Arc<DefaultDirectRateLimiter>>,
 }
+
+/// Clones share their entries.
+#[derive(Clone)]
+struct ByCaller<T>(Arc<OnceLock<Cache<Who, T>>>);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Who {
@@ -65,9 +70,20 @@ enum Who {
     Address(Option<IpAddr>),
 }
 
-struct CallerLoad {
-    calls: Counter,
-    requests: Option<DefaultDirectRateLimiter>,
+impl<T: Clone> ByCaller<T> {
+    fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    fn of(&self, context: &Context, new: impl FnOnce() -> T) -> T {
+        let who = match context.caller.user() {
+            Some(user) => Who::User(user.to_owned()),
+            None => Who::Address(context.http.map(|http| http.address)),
+        };
+        let callers = self.0.get_or_init(|| Cache::new(REMEMBERED_CALLERS));
+        let Ok(entry) = callers.get_or_insert_with(&who, || Ok::<_, Infallible>(new()));
+        entry
+    }
 }
 
 impl Load {
@@ -83,7 +99,8 @@ impl Load {
             max_calls: asked.unwrap_or(DEFAULT_CALLS).min(ceiling),
             max_calls_per_caller: limits.max_concurrent_calls_per_caller.map(NonZero::get),
             rate: limits.max_requests_per_second,
-            callers: Arc::default(),
+            calls_by_caller: ByCaller::new(),
+            requests_by_caller: ByCaller::new(),
         };
         let over = asked.filter(|asked| *asked > ceiling);
         (
@@ -97,8 +114,9 @@ impl Load {
         self.calls = before.calls.clone();
         self.scripts = before.scripts.clone();
         self.streams = before.streams.clone();
+        self.calls_by_caller = before.calls_by_caller.clone();
         if self.rate == before.rate {
-            self.callers = before.callers.clone();
+            self.requests_by_caller = before.requests_by_caller.clone();
         }
     }
 
@@ -106,20 +124,22 @@ impl Load {
         let Some(rate) = self.rate else {
             return Ok(());
         };
-        match &self.of_caller(context).requests {
-            Some(requests) if requests.check().is_err() => {
-                let cause = format!("a caller may send {rate} requests a second");
-                Err(busy(context, Limit::RequestRate, cause))
-            }
-            _ => Ok(()),
-        }
+        let limiter = || Arc::new(RateLimiter::direct(Quota::per_second(rate)));
+        let allowed = self.requests_by_caller.of(context, limiter).check();
+        allowed.map_err(|_| {
+            let cause = format!("a caller may send {rate} requests a second");
+            busy(context, Limit::RequestRate, cause)
+        })
     }
 
     pub fn admit_call(&self, context: &Context) -> Result<(Held, Option<Held>), Failure> {
         // Behind an ingress all callers without tokens have one address, so they get no default.
         let usual = context.caller.user().map(|_| self.max_calls.div_ceil(2));
         let own = self.max_calls_per_caller.or(usual).map(|limit| {
-            let held = self.of_caller(context).calls.take(limit);
+            let held = self
+                .calls_by_caller
+                .of(context, Counter::default)
+                .take(limit);
             held.ok_or_else(|| {
                 let cause = format!("a caller may have {limit} calls under way");
                 busy(context, Limit::ConcurrentCalls, cause)
@@ -155,23 +175,6 @@ impl Load {
             let cause = "too many scripts are running".into();
             busy(context, Limit::ConcurrentScripts, cause)
         })
-    }
-
-    fn of_caller(&self, context: &Context) -> Arc<CallerLoad> {
-        let who = match context.caller.user() {
-            Some(user) => Who::User(user.to_owned()),
-            None => Who::Address(context.http.map(|http| http.address)),
-        };
-        let callers = self.callers.get_or_init(|| Cache::new(REMEMBERED_CALLERS));
-        let Ok(load) = callers.get_or_insert_with(&who, || {
-            Ok::<_, Infallible>(Arc::new(CallerLoad {
-                calls: Counter::default(),
-                requests: self
-                    .rate
-                    .map(|rate| RateLimiter::direct(Quota::per_second(rate))),
-            }))
-        });
-        load
     }
 }
 

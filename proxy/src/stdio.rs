@@ -85,14 +85,7 @@ impl Connection {
             .by_id(&self.exposition_id)
             .cloned();
         let Some(server) = exposition.as_ref().and_then(|e| e.server.as_ref()) else {
-            if let Ok(Some(Request {
-                id: id @ Some(_), ..
-            })) = Request::parse(&line)
-            {
-                let error = ErrorData::internal_error("The Exposition is not being served", None);
-                self.send(rpc::error(id, &error)).await;
-            }
-            return;
+            return self.handle_unserved(&line).await;
         };
         let session = *self.session.borrow();
         let link = Link::answered_by(self.responses.clone());
@@ -140,6 +133,17 @@ impl Connection {
                     _ = initialized.changed() => {}
                 }
             }
+        }
+    }
+
+    /// Requests under way finish as they began, so they still get the answers to their questions.
+    async fn handle_unserved(&self, line: &[u8]) {
+        match Request::parse(line) {
+            Ok(Some(Request { id: Some(id), .. })) => {
+                let error = ErrorData::internal_error("The Exposition is not being served", None);
+                self.send(rpc::error(Some(id), &error)).await;
+            }
+            _ => self.responses.deliver(line),
         }
     }
 

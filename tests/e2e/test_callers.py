@@ -13,7 +13,7 @@ from support.backend import Reply
 from support.client import STATELESS, WITH_SESSION, RpcError
 from support.issuer import Issuer, new_key
 from support.streams import OpenRequest
-from support.waiting import eventually
+from support.waiting import eventually, races_a_deadline
 
 SALARY = {"type": "object", "properties": {"amount": {"type": "integer"}}}
 PAYROLL = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Salary"}}}}
@@ -39,7 +39,7 @@ POLICIES = [
     {"tools": ["delete_*"], "access": False},
 ]
 KEY = {"x-reshapr-key": "the-key"}
-PAST, FUTURE = int(time.time()) - 5, int(time.time()) + 3600
+PAST, FUTURE = int(time.time()) - 5, int(time.time()) + 86_400
 
 
 @pytest.fixture(scope="module")
@@ -257,8 +257,11 @@ def test_a_remembered_token_ends_with_its_key_its_time_and_its_plan(protected, b
     del issuer.keys["first"]
     eventually(lambda: status(protected, old) == 401)
 
-    brief = issuer.bearer("second", exp=int(time.time()) + 3)
-    assert status(protected, brief) == 200
+    def admitted_briefly():
+        headers = issuer.bearer("second", exp=int(time.time()) + 2)
+        return status(protected, headers) == 200 and headers
+
+    brief = eventually(admitted_briefly)
     eventually(lambda: status(protected, brief) == 401)
 
     lasting = issuer.bearer("second")
@@ -302,10 +305,12 @@ def test_a_callers_token_stays_with_the_proxy(protected, backend, issuer):
         assert "Authorization" not in backend.last.headers
 
 
+@races_a_deadline
 def test_a_stream_ends_with_its_token(protected, issuer):
     client = protected.client(headers=issuer.bearer(exp=int(time.time()) + 3))
     message, headers = client.prepare("subscriptions/listen", {"notifications": {}})
     with OpenRequest(protected.url, headers, message).start() as stream:
+        assert stream.response.status == 200
         assert "acknowledged" in stream.next_event()["method"]
         assert stream.next_event()["result"]["resultType"] == "complete"
 
@@ -356,7 +361,9 @@ def test_clients_are_told_to_ask_for_the_scopes_of_policies(server):
     assert challenge.endswith('scope="mcp orders:lines:read pay"')
 
 
+@races_a_deadline
 def test_requests_do_not_take_turns_at_an_issuer_that_hangs(protected, issuer):
+    issuer.requests.clear()
     issuer.on("/keys", Reply({}, delay=60))
     with ThreadPoolExecutor(6) as pool:
         statuses = list(pool.map(lambda _: status(protected, issuer.bearer()), range(6)))
@@ -383,3 +390,19 @@ def test_an_edit_while_the_issuer_is_down_keeps_its_keys(protected, backend, iss
     plan = {"oauth2Configuration": issuer.protects(), "toolExposureMode": "CODE"}
     manifests.write(protected.manifest, manifests.exposed(API, backend.url, **plan))
     eventually(lambda: "execute_code" in client.tools())
+
+
+def test_a_callers_calls_still_count_after_its_rate_is_edited(toolgate, backend):
+    def documents(rate, **plan):
+        limits = {"maxConcurrentCallsPerCaller": 1, "maxRequestsPerSecond": rate}
+        return manifests.exposed(API, backend.url, limits=limits, backendTimeout=60_000, **plan)
+
+    backend.on("/payroll", Reply({}, delay=60))
+    server = toolgate.serve_manifests(documents(1000))
+    client = server.client()
+    message, headers = client.prepare("tools/call", {"name": "get_payroll"})
+    with OpenRequest(client.url, headers, message):
+        eventually(lambda: backend.requests)
+        manifests.write(server.manifest, documents(2000, readOnly=True))
+        eventually(lambda: "delete_all" not in client.tools())
+        assert client.call("get_news").code == "busy"

@@ -95,11 +95,11 @@ def test_one_budget_and_one_deadline_hold_for_the_whole_tree(toolgate, backend):
         "patient": script("for (;;) rs.callTool('spin')", "spin"),
     }
     env = {"RESHAPR_GATEWAY_SCRIPTING_MAX_TOOL_CALLS": "6"}
-    documents = shop(backend.url, tools, limits={"timeoutMs": 1500})
-    client = toolgate.serve_manifests(documents, env=env).client()
+    client = toolgate.serve_manifests(shop(backend.url, tools), env=env).client()
     assert client.call("outer").json() == [[True] * 3, [True, False, False]]
     assert len(backend.requests) == 4
-    result = client.call("patient")
+    hasty = shop(backend.url, tools, limits={"timeoutMs": 1500})
+    result = toolgate.serve_manifests(hasty, env=env).client().call("patient")
     assert (result.error, result.code) == (
         "Custom tool script timed out after 1500 ms",
         "timeout",
@@ -279,6 +279,36 @@ def test_a_script_reaches_another_service_with_that_plans_backend_and_credential
         refused = toolgate.run("validate", "-f", server.manifest)
         assert 'Service "pricing' in refused.stderr
         assert "allowAnonymous" in refused.stderr
+
+
+def test_a_token_is_exchanged_for_another_service_once_until_that_changes(
+    toolgate, backend, issuer
+):
+    issuer.on("/token", lambda _: {"access_token": f"token-{len(backend.requests)}"})
+    client = {"clientId": "me", "tokenEndpoint": f"{issuer.url}/token"}
+    entry = {"authMethod": "OAUTH2_TOKEN_EXCHANGE", "oauth2ClientConfiguration": client}
+    gate = {"oauth2Configuration": issuer.protects()}
+    other = {**gate, "credential": entry}
+    server = toolgate.serve_manifests(two_services(backend, backend, gate, other))
+    ana, ben = (server.client("/mcp/default/api", headers=issuer.bearer(sub=sub)) for sub in "ab")
+
+    def sent(caller):
+        assert caller.call("quote", {"tool": "get_orders_id"}).json()["ok"]
+        return backend.last.headers["Authorization"].removeprefix("Bearer ")
+
+    assert [sent(caller) for caller in (ana, ben, ana)] == ["token-0", "token-1", "token-0"]
+    edited = two_services(backend, backend, gate, {**other, "audit": True})
+    manifests.write(server.manifest, edited)
+    eventually(lambda: sent(ana) != "token-0")
+
+
+def test_a_write_whose_answer_fails_its_schema_is_reported_as_made(toolgate, backend):
+    schema = {"type": "object", "required": ["id"]}
+    order = {"input": ANY_INPUT, "tool": "POST /orders", "arguments": {}, "outputSchema": schema}
+    documents = shop(backend.url, {"order": order}, toolExposureMode="CODE")
+    error = toolgate.serve_manifests(documents).client().execute("api.order(); throw 1").error
+    assert backend.last.method == "POST"
+    assert "internal error [may have changed something]" in error
 
 
 @pytest.mark.parametrize("side", ["own", "other"])

@@ -1,6 +1,7 @@
 """Prompts: their lists, their messages, completion, and asking the user for an argument."""
 
 import asyncio
+import json
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -10,6 +11,8 @@ from support import manifests
 from support.client import REVISIONS, STATELESS, WITH_SESSION
 from support.content import complaints, listen, offering, refusal
 from support.paths import BINARY
+from support.streams import Stdio
+from support.waiting import eventually
 
 SOUND = {"type": "audio", "mimeType": "audio/wav", "data": "UklG\nRg=="}
 LINK = {"type": "resource_link", "name": "Order", "uri": "shop://orders/${id}"}
@@ -146,6 +149,27 @@ def test_the_official_client_lists_completes_and_answers(server, transport, mode
     stdio = StdioServerParameters(command=str(BINARY), args=arguments)
     seen = asyncio.run(session(server.url if transport == "http" else stdio))
     assert seen == (3, ["cup"], "Refund 7: you asked Why?")
+
+
+def test_an_answer_on_standard_input_counts_while_an_edit_is_broken(toolgate, backend):
+    manifest = toolgate.write(offering(backend.url, manifests.prompts(PROMPTS)))
+    with Stdio("-f", manifest) as stdio:
+        hello = {"protocolVersion": WITH_SESSION, "capabilities": {"elicitation": {}}}
+        stdio.send("initialize", hello, id=1)
+        stdio.receive()
+        stdio.send("prompts/get", {"name": "refund"}, id=2)
+        question = stdio.receive()
+
+        def is_closed():
+            stdio.send("ping", id=3)
+            return "error" in stdio.receive()
+
+        broken = [{"tools": ["*"], "access": "caller.subject =="}]
+        manifests.write(manifest, offering(backend.url, toolPolicies=broken))
+        eventually(is_closed)
+        answer = {"action": "accept", "content": {"why": "late"}}
+        stdio.write(json.dumps({"jsonrpc": "2.0", "id": question["id"], "result": answer}).encode())
+        assert stdio.receive()["result"]["messages"][0]["content"]["text"] == "Refund : late"
 
 
 def test_of_two_prompts_with_one_name_the_first_wins_and_both_are_named(toolgate, backend):

@@ -16,7 +16,7 @@ use crate::{
 
 pub struct Foreign {
     exposition: Arc<Exposition>,
-    caller: Caller,
+    caller: Arc<Caller>,
 }
 
 impl Foreign {
@@ -60,7 +60,8 @@ impl Foreign {
                 "its credential is not for anonymous callers",
             ));
         }
-        let caller = caller_of(server, entry.caller);
+        let guest = || caller_of(server, entry.caller);
+        let caller = entry.caller.as_guest(service, &exposition, guest);
         Ok(Self { exposition, caller })
     }
 

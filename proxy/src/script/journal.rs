@@ -91,6 +91,7 @@ impl Entry {
             Ending::Failed(FailureKind::Timeout) => "timed out".into(),
             Ending::Failed(FailureKind::OutputTooLarge) => "answer too large".into(),
             Ending::Failed(FailureKind::Backend) => "backend failed".into(),
+            Ending::Failed(FailureKind::Internal) => "internal error".into(),
             Ending::Failed(kind) => format!("not sent: {}", kind.code().replace('_', " ")),
         }
     }
