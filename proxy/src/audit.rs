@@ -102,8 +102,7 @@ impl Drop for InnerCall<'_> {
 }
 
 fn script(report: &Report) -> Option<String> {
-    let tool = code_mode::Tool::find(&report.context.server.endpoint, report.request.target()?)?;
-    if tool != code_mode::Tool::Execute {
+    if report.code_mode_tool()? != code_mode::Tool::Execute {
         return None;
     }
     // Read as the call reads them, so that both take the same one of two `code` keys.

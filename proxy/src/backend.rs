@@ -37,26 +37,25 @@ pub async fn send(
     let server = context.server;
     let (backend, limit) = (&server.backend, server.limits.response_bytes);
     let (transport, started) = (request.transport, Instant::now());
-    let (deadline, is_grpc) = (
-        started + backend.timeout,
-        matches!(transport, Transport::Grpc { .. }),
-    );
+    let deadline = started + backend.timeout;
+    let is_grpc = matches!(transport, Transport::Grpc { .. });
     let span = (parent.span).backend_request(&server.endpoint.backend, &request);
     let request = complete(context, &span, request, proof)
         .inspect_err(|failure| span.fail(failure.kind.code()))?;
-    let spare = (read_only && request.method().is_safe()).then(|| request.clone());
     let exchange = async {
-        if let Transport::Grpc { max_messages } = transport {
-            let limits = GrpcLimits {
-                deadline,
-                max_bytes: limit,
-                max_messages,
-            };
-            return Box::pin(backend.client.send_grpc(request, limits)).await;
-        }
-        match (backend.client.send(request, limit).await, spare) {
-            (Err(Error::Closed), Some(spare)) => Box::pin(backend.client.send(spare, limit)).await,
-            (outcome, _) => outcome,
+        match transport {
+            Transport::Grpc { max_messages } => {
+                let limits = GrpcLimits {
+                    deadline,
+                    max_bytes: limit,
+                    max_messages,
+                };
+                Box::pin(backend.client.send_grpc(request, limits)).await
+            }
+            _ if read_only && request.method().is_safe() => {
+                backend.client.send_repeatable(request, limit).await
+            }
+            _ => backend.client.send(request, limit).await,
         }
     };
     let caution = match read_only {

@@ -27,13 +27,13 @@ use crate::{
 use mirrored::MirroredArguments;
 pub use mirrored::check_headers;
 use remote::Remote;
-use skills::Shelf;
+use skills::RemoteSkills;
 pub use watched::{Watched, room_for};
 
 /// What serving an Exposition's content takes, beyond what was compiled.
 pub struct Library {
     remote: Remote,
-    shelf: Shelf,
+    skills: RemoteSkills,
     mirrored: MirroredArguments,
 }
 
@@ -43,7 +43,7 @@ impl Library {
         let before = routes.server(&bundle.id());
         Ok(Self {
             remote: Remote::new(gateway, &bundle.artifacts)?,
-            shelf: Shelf::new(content, before.map(|server| &server.library.shelf)),
+            skills: RemoteSkills::new(content, before.map(|server| &server.library.skills)),
             mirrored: MirroredArguments::new(&bundle.artifacts),
         })
     }

@@ -15,6 +15,7 @@ mod audit;
 mod auth;
 mod backend;
 mod batch;
+mod cache_control;
 mod call;
 mod caller;
 mod code_mode;

@@ -93,13 +93,9 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn code_mode_tool(&self) -> Option<&'static str> {
-        let name = self
-            .request
-            .target()
-            .filter(|_| self.method.is_tool_call())?;
-        let tool = code_mode::Tool::find(&self.context.server.endpoint, name)?;
-        Some(CODE_MODE_TOOLS[tool as usize])
+    pub fn code_mode_tool(&self) -> Option<code_mode::Tool> {
+        let name = (self.request.target()).filter(|_| self.method.is_tool_call())?;
+        code_mode::Tool::find(&self.context.server.endpoint, name)
     }
 }
 
@@ -110,7 +106,9 @@ impl Drop for Report<'_> {
         (server.meters).request(self.method, self.verdict, time, read, sent);
         if let Some(tool) = self.code_mode_tool() {
             let failed = matches!(self.verdict, Verdict::Failed(_) | Verdict::Refused(..));
-            server.meters.code_mode_call(tool, !failed, time);
+            server
+                .meters
+                .code_mode_call(CODE_MODE_TOOLS[tool as usize], !failed, time);
         }
         self.span.answered(self.context, self.request, self.verdict);
         if server.audit {

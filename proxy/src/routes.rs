@@ -1,6 +1,6 @@
 //! Finds the Exposition that a path names.
 
-use std::{cmp::Ordering, collections::HashMap, sync::Arc};
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 use percent_encoding::percent_decode_str;
 
@@ -31,7 +31,7 @@ impl Routes {
         {
             routes.paths.insert("/mcp".into(), Route::To(only.clone()));
         }
-        let mut by_service: HashMap<String, Vec<&Arc<Exposition>>> = HashMap::new();
+        let mut older_paths: HashMap<String, Vec<&Arc<Exposition>>> = HashMap::new();
         let mut services: HashMap<_, Vec<&Arc<Exposition>>> = HashMap::new();
         for exposition in &expositions {
             let at = &exposition.address;
@@ -49,10 +49,10 @@ impl Routes {
             routes.by_id.insert(at.id.clone(), exposition.clone());
             if !at.version.is_empty() {
                 let path = format!("/mcp/{}/{}/{}", at.organization, at.service, at.version);
-                by_service.entry(path).or_default().push(exposition);
+                older_paths.entry(path).or_default().push(exposition);
             }
         }
-        for (path, candidates) in by_service {
+        for (path, candidates) in older_paths {
             routes.paths.entry(path).or_insert(latest(&candidates));
         }
         routes.services = services
@@ -116,19 +116,16 @@ fn decode(path: &str) -> Option<String> {
 
 /// The Exposition of a Service's latest plan, where that can be told.
 fn latest(candidates: &[&Arc<Exposition>]) -> Route {
-    let newest_plan = |a: &&&Arc<Exposition>, b: &&&Arc<Exposition>| -> Ordering {
-        let (a, b) = (&a.address, &b.address);
-        // Expositions of one plan serve the same, so any fixed choice will do.
-        a.plan.cmp(&b.plan).then_with(|| b.name.cmp(&a.name))
-    };
-    let Some(&chosen) = candidates.iter().max_by(newest_plan) else {
+    // Expositions of one plan serve the same, so any fixed choice among them will do.
+    let newest = (candidates.iter()).max_by_key(|e| (&e.address.plan, Reverse(&e.address.name)));
+    let Some(&chosen) = newest else {
         return Route::Ambiguous;
     };
-    let yields = |other: &&Arc<Exposition>| {
+    let is_no_rival = |other: &&Arc<Exposition>| {
         let (other, chosen) = (&other.address, &chosen.address);
         other.namespace == chosen.namespace && (other.plan.0.is_some() || other.plan == chosen.plan)
     };
-    if candidates.iter().all(yields) {
+    if candidates.iter().all(is_no_rival) {
         Route::Older(chosen.clone())
     } else {
         Route::Ambiguous

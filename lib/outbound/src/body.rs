@@ -68,12 +68,11 @@ fn decompress(mut bytes: Bytes, encodings: &[String], limit: usize) -> Result<By
     }
     for encoding in encodings.iter().rev() {
         let mut output = Vec::new();
+        // One byte past the limit tells an answer that is too large from one that just fits.
         let mut drain = |decoder: &mut dyn Read| {
             let room = (limit + 1).saturating_sub(output.len());
-            decoder
-                .take(room as u64)
-                .read_to_end(&mut output)
-                .map(|read| read < room)
+            let read = decoder.take(room as u64).read_to_end(&mut output);
+            read.map(|read| read < room)
         };
         let mut input = &bytes[..];
         match encoding.as_str() {
@@ -82,7 +81,7 @@ fn decompress(mut bytes: Bytes, encodings: &[String], limit: usize) -> Result<By
             "deflate" if has_zlib_header(input) => drain(&mut ZlibDecoder::new(input)),
             "deflate" => drain(&mut DeflateDecoder::new(input)),
             "br" => drain(&mut brotli_decompressor::Decompressor::new(input, 1 << 14)),
-            // The decoder stops after one frame.
+            // The decoder stops after one frame. `drain` says whether there is room for more.
             "zstd" => loop {
                 let frame = StreamingDecoder::new(&mut input).map_err(io::Error::other);
                 match frame.and_then(|mut frame| drain(&mut frame)) {

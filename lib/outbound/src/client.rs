@@ -93,7 +93,8 @@ impl Client {
         max_bytes: usize,
     ) -> Result<Response<Bytes>, Error> {
         match self.send(request.clone(), max_bytes).await {
-            Err(Error::Closed) => self.send(request, max_bytes).await,
+            // Boxed, so that the usual call does not carry room for a second.
+            Err(Error::Closed) => Box::pin(self.send(request, max_bytes)).await,
             outcome => outcome,
         }
     }

@@ -24,6 +24,10 @@ use crate::guard::{self, Refusal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const KEEPALIVE: Duration = Duration::from_secs(30);
+/// Keep-alive notices a host that has vanished only while nothing is sent. Without this, every call
+/// would take the same dead HTTP/2 connection until the system gave up on it, after 15 minutes.
+#[cfg(target_os = "linux")]
+const UNACKNOWLEDGED_TIMEOUT: Duration = Duration::from_secs(30);
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 type Pending<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
@@ -72,6 +76,8 @@ fn tcp<R>(mut connector: HttpConnector<R>) -> HttpConnector<R> {
     connector.enforce_http(false);
     connector.set_nodelay(true);
     connector.set_keepalive(Some(KEEPALIVE));
+    #[cfg(target_os = "linux")]
+    connector.set_tcp_user_timeout(Some(UNACKNOWLEDGED_TIMEOUT));
     connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
     connector
 }

@@ -9,7 +9,7 @@ use std::{
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use http::{HeaderMap, Response, header::CACHE_CONTROL};
+use http::{HeaderMap, Response};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, jwk::Jwk};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,6 +20,7 @@ use toolgate_outbound::Client;
 use url::Url;
 
 use crate::{
+    cache_control::CacheControl,
     credentials::{OAuthClient, post},
     keys::fingerprint,
 };
@@ -29,6 +30,7 @@ const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 const MAX_KEYS: usize = 100;
 /// How long a withdrawn key can go unnoticed, unless the issuer's `max-age` is shorter.
 const FRESH: Duration = Duration::from_secs(60);
+const SHORTEST_FRESH: Duration = Duration::from_secs(1);
 /// How much longer keys serve while they cannot be read again.
 const GRACE: Duration = Duration::from_secs(600);
 /// Made-up key ids must not turn the proxy against the issuer.
@@ -180,17 +182,8 @@ impl Issuer {
     }
 
     async fn read_keys(&self) -> Result<KeySet, String> {
-        let url = match &self.jwks_uri {
-            Some(url) => url.clone(),
-            None => (self
-                .metadata()
-                .await?
-                .jwks_uri
-                .and_then(|url| url.parse().ok()))
-            .filter(|url: &Url| url.scheme() == "https" || !self.name.starts_with("https:"))
-            .ok_or("its metadata has no usable jwks_uri")?,
-        };
-        let response = self.get(url).await?;
+        let response = self.get(self.keys_url().await?).await?;
+        let max_age = CacheControl::of(response.headers()).max_age;
         let document: Value = serde_json::from_slice(response.body()).unwrap_or_default();
         let listed = document["keys"]
             .as_array()
@@ -198,8 +191,18 @@ impl Issuer {
         Ok(KeySet {
             keys: listed.iter().filter_map(Key::new).take(MAX_KEYS).collect(),
             fingerprint: fingerprint(&[&document["keys"].to_string()]),
-            fresh_until: Instant::now() + max_age(response.headers()).unwrap_or(FRESH).min(FRESH),
+            fresh_until: Instant::now() + max_age.unwrap_or(FRESH).clamp(SHORTEST_FRESH, FRESH),
         })
+    }
+
+    async fn keys_url(&self) -> Result<Url, String> {
+        if let Some(url) = &self.jwks_uri {
+            return Ok(url.clone());
+        }
+        let is_as_secure = |url: &Url| url.scheme() == "https" || !self.name.starts_with("https:");
+        let named = self.metadata().await?.jwks_uri;
+        let url = named.and_then(|url| url.parse().ok()).filter(is_as_secure);
+        url.ok_or_else(|| "its metadata has no usable jwks_uri".into())
     }
 
     async fn metadata(&self) -> Result<Metadata, String> {
@@ -274,15 +277,6 @@ impl Key {
             key,
         })
     }
-}
-
-fn max_age(headers: &HeaderMap) -> Option<Duration> {
-    let mut directives = headers.get(CACHE_CONTROL)?.to_str().ok()?.split(',');
-    let seconds: u64 = directives
-        .find_map(|d| d.trim().strip_prefix("max-age="))?
-        .parse()
-        .ok()?;
-    Some(Duration::from_secs(seconds.max(1)))
 }
 
 async fn within_timeout<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {

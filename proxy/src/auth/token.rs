@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use jsonwebtoken::{Validation, get_current_timestamp};
+use jsonwebtoken::{Header, Validation, get_current_timestamp};
 use quick_cache::sync::Cache;
 use serde_json::{Map, Value, json};
 use toolgate_catalog::{Credential, CredentialError, Endpoint, Identity};
@@ -147,18 +147,13 @@ impl ResourceServer {
             .flatten()
             .ok_or(Denial::MalformedToken)?;
         let header = claimed.header;
-        let kind = header.typ.as_deref().unwrap_or("jwt").to_ascii_lowercase();
         // A token with `cnf` is good only with a proof of its holder's key, which nothing here checks.
-        let is_access_token = matches!(&*kind, "jwt" | "at+jwt" | "application/at+jwt")
-            && !claimed.claims.contains_key("cnf");
+        if !is_access_token(&header) || claimed.claims.contains_key("cnf") {
+            return Err(Denial::InvalidToken);
+        }
+        let named = claimed.claims.get("iss").and_then(Value::as_str);
         let position = (self.issuers.iter())
-            .position(|issuer| {
-                claimed
-                    .claims
-                    .get("iss")
-                    .is_some_and(|iss| *iss == *issuer.name)
-            })
-            .filter(|_| is_access_token)
+            .position(|issuer| named == Some(&issuer.name))
             .ok_or(Denial::InvalidToken)?;
         let issuer = &self.issuers[position];
 
@@ -214,12 +209,18 @@ impl ResourceServer {
     }
 }
 
+/// `typ` is a media type, whose `application/` may be left out (RFC 7515).
+fn is_access_token(header: &Header) -> bool {
+    let kind = header.typ.as_deref().unwrap_or("jwt").to_ascii_lowercase();
+    matches!(kind.trim_start_matches("application/"), "jwt" | "at+jwt")
+}
+
 /// A claim that is a string or a list of them.
 fn texts(claim: Option<&Value>) -> impl Iterator<Item = &str> {
-    let items = claim.map(|claim| {
-        claim
-            .as_array()
-            .map_or(std::slice::from_ref(claim), Vec::as_slice)
-    });
-    items.into_iter().flatten().filter_map(Value::as_str)
+    let items = match claim {
+        Some(Value::Array(items)) => items.as_slice(),
+        Some(lone) => std::slice::from_ref(lone),
+        None => &[],
+    };
+    items.iter().filter_map(Value::as_str)
 }

@@ -9,7 +9,7 @@ use std::{
 use bytes::Bytes;
 use http::{
     HeaderMap, HeaderValue, Response, StatusCode,
-    header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH},
+    header::{CONTENT_TYPE, ETAG, IF_NONE_MATCH},
 };
 use quick_cache::{Weighter, sync::Cache};
 use toolgate_catalog::{Artifacts, Proof};
@@ -19,6 +19,7 @@ use url::Url;
 use crate::{
     BuildError, Gateway,
     answer::Answer,
+    cache_control::CacheControl,
     context::Context,
     credentials::{Credentials, expanded},
     failure::{Failure, FailureKind},
@@ -143,7 +144,8 @@ impl Remote {
             }
         };
         let longest = Duration::from_millis(context.server.cache_ms).min(LONGEST_COPY);
-        match lifetime(headers).filter(|lifetime| kept.tag.is_some() || !lifetime.is_zero()) {
+        let lifetime = CacheControl::of(headers).lifetime();
+        match lifetime.filter(|lifetime| kept.tag.is_some() || !lifetime.is_zero()) {
             Some(lifetime) => {
                 kept.fresh_until = Instant::now() + lifetime.min(longest);
                 cache.insert(key, kept.clone());
@@ -206,19 +208,4 @@ async fn fetch(
         kind,
         format!("The content cannot be read: {cause}"),
     ))
-}
-
-/// How long an answer holds without asking again. `None` if it must not be kept at all.
-fn lifetime(headers: &HeaderMap) -> Option<Duration> {
-    let values = headers.get_all(CACHE_CONTROL).into_iter();
-    let directives = values
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|all| all.split(','));
-    let directives = Vec::from_iter(directives.map(|each| each.trim().to_ascii_lowercase()));
-    let has = |name: &str| directives.iter().any(|each| each == name);
-    let seconds = directives
-        .iter()
-        .find_map(|each| each.strip_prefix("max-age=")?.parse().ok());
-    let seconds = seconds.filter(|_| !has("no-cache")).unwrap_or(0);
-    (!has("no-store")).then(|| Duration::from_secs(seconds))
 }

@@ -36,7 +36,7 @@ const SKILLS_AT_ONCE: usize = 8;
 const FILES_AT_ONCE: usize = 4;
 
 /// The remote skills of an Exposition, by their roots.
-pub struct Shelf(HashMap<String, Slot>);
+pub struct RemoteSkills(HashMap<String, Slot>);
 
 struct Slot {
     version: u64,
@@ -47,12 +47,12 @@ struct Slot {
 
 type Obtained = Result<Arc<Package>, Failure>;
 
-impl Shelf {
+impl RemoteSkills {
     /// A skill whose entry is as it was `before` keeps its last good version. One whose entry has
     /// changed does not, since the change may be meant to take a file away.
     pub fn new(content: &Content, before: Option<&Self>) -> Self {
         let slot = |skill: &Skill| {
-            let old = before.and_then(|shelf| shelf.0.get(&skill.root));
+            let old = before.and_then(|before| before.0.get(&skill.root));
             let old = old.filter(|old| old.version == skill.version);
             let slot = Slot {
                 version: skill.version,
@@ -69,7 +69,7 @@ async fn package(context: &Context<'_>, skill: &Skill) -> Obtained {
     if let SkillSource::Inline(package) = &skill.source {
         return Ok(package.clone());
     }
-    let slot = &context.server.library.shelf.0[&skill.root];
+    let slot = &context.server.library.skills.0[&skill.root];
     let mut last = match (slot.last.try_lock(), slot.good.load_full()) {
         (Ok(last), _) => last,
         (Err(_), Some(good)) => return Ok(good),
