@@ -13,7 +13,7 @@ import pytest
 from support import manifests
 from support.backend import Reply
 from support.paths import tool
-from support.waiting import free_port
+from support.waiting import eventually, free_port, races_a_deadline
 
 CITY = {"type": "object", "required": ["city"], "properties": {"city": {"type": "string"}}}
 RESPONSES = {"200": {"description": "", "content": {"application/json": {"schema": CITY}}}}
@@ -189,10 +189,11 @@ def test_a_long_result_says_how_to_narrow_it_and_a_script_can(answered, server):
     assert answered(rows).json() == rows
 
 
+@races_a_deadline
 def test_a_slow_backend_times_out_and_a_write_is_flagged(answered, module_backend):
-    assert "timed out after 500 ms" in answered(Reply(delay=30), "hasty").error
-    assert module_backend.last.abandoned.wait(20)
-    assert "may have acted" in answered(Reply(delay=30), "hasty", "post_a").error
+    for name, said in ("get_a", "timed out after 500 ms"), ("post_a", "may have acted"):
+        assert said in answered(Reply(delay=30), "hasty", name).error
+        assert eventually(lambda: module_backend.last, timeout=5).abandoned.wait(20)
 
 
 def test_a_read_is_repeated_after_a_dropped_connection_and_a_write_never(answered, module_backend):

@@ -10,7 +10,7 @@ import pytest
 from support import manifests
 from support.backend import Reply
 from support.content import complaints, offering, read, refusal
-from support.waiting import eventually
+from support.waiting import eventually, races_a_deadline
 
 ROOT = "skill://billing/refunds"
 MAIN = f"{ROOT}/SKILL.md"
@@ -136,7 +136,9 @@ def test_a_skill_with_no_good_version_is_left_out(toolgate, backend, path, conte
     assert cause in error.message
 
 
+@races_a_deadline
 def test_a_slow_host_that_fails_does_not_hold_up_every_list(toolgate, backend):
+    backend.requests.clear()
     documents = hosted(backend)
     backend.on("/skills/refunds/SKILL.md", Reply(status=503, delay=1))
     client = toolgate.serve_manifests(documents).client()

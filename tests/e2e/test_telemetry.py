@@ -163,13 +163,13 @@ def test_series_outlast_a_change_and_go_with_their_tool_or_exposition(toolgate, 
 
     narrower = manifests.exposed(manifests.openapi({"/a": {"get": {}}}), backend.url)
     manifests.write(server.manifest, narrower + other)
-    eventually(lambda: "get_b" not in client.tools())
+    loaded = "exposition_timestamp_seconds"
+    eventually(lambda: value(server.metrics(), loaded) > value(first, loaded))
     metrics = server.metrics()
     assert value(metrics, "tool_calls_total", outcome="success") == 2
     assert value(metrics, "tool_uses_total", outcome="success", tool="get_a") == 1
     assert not [series for series in metrics if "get_b" in series]
-    loaded = "exposition_timestamp_seconds"
-    assert value(first, loaded) < value(metrics, loaded) <= time.time()
+    assert value(metrics, loaded) <= time.time()
     assert value(first, loaded, "default/other") == value(metrics, loaded, "default/other")
 
     manifests.write(server.manifest, other)
@@ -183,12 +183,14 @@ def test_the_page_is_well_formed_documented_and_true_of_the_process(toolgate, ba
     page = web.get(f"{server.admin}/metrics").text
     manual = (ROOT / "docs/telemetry.md").read_text()
     assert not [name for name in re.findall(r"# TYPE (\S+)", page) if f"`{name}`" not in manual]
+    # CPU time is counted in ticks, and a quick start may have taken none.
+    eventually(lambda: server.metrics()["process_cpu_seconds_total"] > 0)
     metrics = server.metrics()
     assert metrics["process_start_time_seconds"] == pytest.approx(started, abs=10)
     open_now = len(list(Path(f"/proc/{server.pid}/fd").iterdir()))
     assert metrics["process_open_fds"] == pytest.approx(open_now, abs=4)
     assert 1e6 < metrics["process_resident_memory_bytes"] < 1e9
-    assert 0 < metrics["process_cpu_seconds_total"] < (time.time() - started) * os.cpu_count()
+    assert metrics["process_cpu_seconds_total"] < (time.time() - started) * os.cpu_count()
     subprocess.run([promtool(), "check", "metrics"], input=page, text=True, check=True)
 
 
