@@ -59,6 +59,7 @@ impl Configuration {
         let mut readers = Readers::default();
         readers.follow(&manifests);
         readers.settled().await;
+        readers.review(&manifests);
         Self {
             manifests,
             readers,
@@ -72,6 +73,7 @@ impl Configuration {
             () = self.manifests.changed() => self.readers.follow(&self.manifests),
             () = self.readers.changed() => {}
         }
+        self.readers.review(&self.manifests);
     }
 
     pub fn reading(&self, namespace: &str, service: &str) -> Reading {

@@ -58,6 +58,8 @@ struct Follower {
     /// `None` while the Service itself has a fault.
     source: Option<(Source, PathBuf)>,
     reading: watch::Receiver<Reading>,
+    /// What [`Readers::review`] made of that.
+    in_use: Reading,
     _task: Option<AbortOnDropHandle<()>>,
 }
 
@@ -73,9 +75,7 @@ impl Readers {
                 let source = resolver.source(service).ok().map(|source| (source, folder));
                 let follower = match before.remove(&key) {
                     Some(follower) if follower.source == source => follower,
-                    other => {
-                        self.start(source, other.and_then(|f| f.reading.borrow().good.clone()))
-                    }
+                    other => self.start(source, other.and_then(|f| f.in_use.good)),
                 };
                 self.services.insert(key, follower);
             }
@@ -83,10 +83,11 @@ impl Readers {
     }
 
     fn start(&self, source: Option<(Source, PathBuf)>, good: Option<Good>) -> Follower {
-        let (sender, reading) = watch::channel(Reading {
+        let in_use = Reading {
             good,
             failure: None,
-        });
+        };
+        let (sender, reading) = watch::channel(in_use.clone());
         let task = source.clone().map(|(source, folder)| {
             let work = keep_reading(source, folder, sender, self.changes.clone());
             AbortOnDropHandle::new(tokio::spawn(work))
@@ -94,7 +95,24 @@ impl Readers {
         Follower {
             source,
             reading,
+            in_use,
             _task: task,
+        }
+    }
+
+    /// Puts the descriptions that have been read to use, unless one would shed a guard.
+    pub fn review(&mut self, manifests: &Manifests) {
+        for ((namespace, name), follower) in &mut self.services {
+            let latest = follower.reading.borrow().clone();
+            let objection = || {
+                let namespace = manifests.resources.namespaces.get(namespace)?;
+                let ((_, good), (_, api)) = (follower.in_use.good.as_ref()?, latest.good.as_ref()?);
+                namespace.lost_guard(namespace.services.get(name)?, good, api)
+            };
+            match objection() {
+                Some(cause) => follower.in_use.failure = Some(cause),
+                None => follower.in_use = latest,
+            }
         }
     }
 
@@ -113,9 +131,7 @@ impl Readers {
         let follower = self
             .services
             .get(&(namespace.to_owned(), service.to_owned()));
-        follower
-            .map(|f| f.reading.borrow().clone())
-            .unwrap_or_default()
+        follower.map(|f| f.in_use.clone()).unwrap_or_default()
     }
 }
 

@@ -182,8 +182,10 @@ impl Manifests {
                 Some(Ok(objects)) => objects,
                 Some(Err(faults)) => {
                     self.faults.extend(faults);
-                    let in_shut_folder = before.extract_if(.., |other, _| other.starts_with(&file));
-                    self.files.extend(in_shut_folder);
+                    if file.is_dir() {
+                        let below = before.extract_if(.., |other, _| other.starts_with(&file));
+                        self.files.extend(below);
+                    }
                     if file.exists() { last_good } else { Vec::new() }
                 }
             };
