@@ -2,7 +2,10 @@
 
 use std::{fmt::Debug, time::Duration};
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{
+    Stream, StreamExt,
+    stream::{self, BoxStream},
+};
 use kube::{
     Api, Resource,
     api::ObjectMeta,
@@ -42,51 +45,69 @@ fn changes<K: Watched>(
     config: Config,
     optional: bool,
 ) -> impl Stream<Item = Change<K>> + Send {
-    let path = api.resource_url().to_owned();
-    let events = watcher(api, config.timeout(WATCH_SECONDS));
-    let events = events
-        .map(|event| event.map(|event| event.modify(trim)))
-        .boxed();
-    stream::unfold(
-        (events, path, None),
-        move |(mut events, path, pause)| async move {
-            if let Some(pause) = pause {
-                tokio::time::sleep(pause).await;
-            }
-            let longer = pause.map_or(FIRST_PAUSE, |last: Duration| LONGEST_PAUSE.min(last * 2));
-            let mut listed = Vec::new();
-            let (change, pause) = loop {
-                match events.next().await? {
-                    Ok(Event::Init) => listed.clear(),
-                    Ok(Event::InitApply(object)) => listed.push(object),
-                    Ok(Event::InitDone) => break (Change::Listed(listed), None),
-                    Ok(Event::Apply(object)) => break (Change::Applied(object), None),
-                    Ok(Event::Delete(object)) => break (Change::Deleted(object), None),
-                    Err(error) if optional && is_undefined(&error) => {
-                        break (Change::Listed(Vec::new()), Some(longer));
-                    }
-                    Err(error) => {
-                        let hint = if is_undefined(&error) {
-                            "; install the CRDs"
-                        } else {
-                            ""
-                        };
-                        tracing::warn!("cannot watch {path}: {error}{hint}");
-                        break (Change::Interrupted, Some(longer));
-                    }
-                }
-            };
-            Some((change, (events, path, pause)))
-        },
-    )
+    let config = config.timeout(WATCH_SECONDS);
+    let watch = Watch {
+        events: watcher(api.clone(), config.clone()).boxed(),
+        api,
+        config,
+        optional,
+        pause: None,
+    };
+    stream::unfold(watch, |mut watch| async {
+        Some((watch.next().await?, watch))
+    })
 }
 
-fn is_undefined(error: &Error) -> bool {
-    matches!(
-        error,
-        Error::InitialListFailed(kube::Error::Api(status))
-            | Error::WatchStartFailed(kube::Error::Api(status)) if status.code == 404
-    )
+struct Watch<K> {
+    api: Api<K>,
+    config: Config,
+    optional: bool,
+    events: BoxStream<'static, Result<Event<K>, Error>>,
+    /// How long to wait first, if the last attempt failed.
+    pause: Option<Duration>,
+}
+
+impl<K: Watched> Watch<K> {
+    async fn next(&mut self) -> Option<Change<K>> {
+        let pause = self.pause.take();
+        if let Some(pause) = pause {
+            tokio::time::sleep(pause).await;
+        }
+        let mut listed = Vec::new();
+        loop {
+            match self.events.next().await?.map(|event| event.modify(trim)) {
+                Ok(Event::Init) => listed.clear(),
+                Ok(Event::InitApply(object)) => listed.push(object),
+                Ok(Event::InitDone) => return Some(Change::Listed(listed)),
+                Ok(Event::Apply(object)) => return Some(Change::Applied(object)),
+                Ok(Event::Delete(object)) => return Some(Change::Deleted(object)),
+                Err(error) => {
+                    let longer = pause.map_or(FIRST_PAUSE, |last| LONGEST_PAUSE.min(last * 2));
+                    self.pause = Some(longer);
+                    return Some(self.recover(&error));
+                }
+            }
+        }
+    }
+
+    fn recover(&mut self, error: &Error) -> Change<K> {
+        let mut hint = "";
+        match error {
+            Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404 => {
+                if self.optional {
+                    return Change::Listed(Vec::new());
+                }
+                hint = "; install the CRDs";
+            }
+            // The watcher would only ask again. A new list tells whether the objects are gone.
+            Error::WatchStartFailed(kube::Error::Api(status)) if status.code == 404 => {
+                self.events = watcher(self.api.clone(), self.config.clone()).boxed();
+            }
+            _ => {}
+        }
+        tracing::warn!("cannot watch {}: {error}{hint}", self.api.resource_url());
+        Change::Interrupted
+    }
 }
 
 /// Drops the bookkeeping of other tools, which can be larger than the object.
@@ -102,4 +123,44 @@ fn trim<K: Resource>(object: &mut K) {
 pub fn version(metadata: &ObjectMeta) -> u64 {
     let text = metadata.resource_version.as_deref();
     text.and_then(|text| text.parse().ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use tokio::{
+        io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+        net::TcpListener,
+    };
+
+    use super::*;
+
+    /// Lists one object, and answers 404 to every watch.
+    async fn api_server(listener: TcpListener) {
+        let list = r#"{"metadata": {"resourceVersion": "1"}, "items": [{"metadata": {}}]}"#;
+        while let Ok((mut connection, _)) = listener.accept().await {
+            let (mut head, mut reader) = (String::new(), BufReader::new(&mut connection));
+            while reader.read_line(&mut head).await.unwrap() > "\r\n".len() {}
+            let (status, body) = match head.contains("watch=true") {
+                true => (404, "no such page"),
+                false => (200, list),
+            };
+            let answer = format!("HTTP/1.1 {status} \r\nConnection: close\r\n\r\n{body}");
+            connection.write_all(answer.as_bytes()).await.unwrap();
+        }
+    }
+
+    #[tokio::test]
+    async fn a_watch_that_is_not_found_loses_no_object() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(api_server(listener));
+        let client = kube::Config::new(url.parse().unwrap()).try_into().unwrap();
+        let changes = watch_if_defined(Api::<ConfigMap>::all(client));
+        let sizes = changes.take(3).map(|change| match change {
+            Change::Listed(objects) => Some(objects.len()),
+            _ => None,
+        });
+        assert_eq!(sizes.collect::<Vec<_>>().await, [Some(1), None, Some(1)]);
+    }
 }

@@ -1,3 +1,5 @@
+//! The threads on which the operator and the proxies compile.
+
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, PoisonError, Weak},
