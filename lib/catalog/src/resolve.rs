@@ -5,6 +5,7 @@ mod artifacts;
 mod attachment;
 mod draft;
 mod fallback;
+mod guards;
 mod problem;
 mod resources;
 mod secrets;
@@ -44,8 +45,9 @@ pub type Descriptions = HashMap<String, Described>;
 /// other namespaces, so no reference can reach them.
 pub struct Resolver<'a> {
     namespace: &'a Namespace,
-    /// Oldest first.
-    services: HashMap<&'a str, Vec<&'a Service>>,
+    /// By name, and then oldest first. The operator builds this for each pass, and a list that is
+    /// nearly in order sorts much faster than a map fills.
+    services: Vec<&'a Service>,
     groups: HashMap<&'a str, Vec<&'a GatewayGroup>>,
     entries: HashMap<&'a str, Vec<(&'a SecretSource, usize)>>,
     /// By the name of their Service, oldest first.
@@ -56,21 +58,16 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(namespace: &'a Namespace) -> Self {
+        let mut services: Vec<_> = namespace.services.values().collect();
+        services.sort_by_key(|&service| (service_name(service), created(&service.metadata)));
         let mut resolver = Self {
             namespace,
-            services: HashMap::new(),
+            services,
             groups: HashMap::new(),
             entries: HashMap::new(),
             artifacts: HashMap::new(),
             strays: Vec::new(),
         };
-        for service in namespace.services.values() {
-            let name = service_name(service);
-            resolver.services.entry(name).or_default().push(service);
-        }
-        for namesakes in resolver.services.values_mut() {
-            namesakes.sort_by_key(|service| created(&service.metadata));
-        }
         for (name, group) in &namespace.gateway_groups {
             let name = group.spec.name.as_deref().unwrap_or(name);
             resolver.groups.entry(name).or_default().push(group);
@@ -85,12 +82,19 @@ impl<'a> Resolver<'a> {
         artifacts.sort_by_key(|artifact| artifact.created);
         for artifact in artifacts {
             let name = artifact.spec.service.name.as_str();
-            match resolver.services.contains_key(name) {
-                true => resolver.artifacts.entry(name).or_default().push(artifact),
-                false => resolver.strays.push(artifact),
+            match resolver.services_named(name) {
+                [] => resolver.strays.push(artifact),
+                _ => resolver.artifacts.entry(name).or_default().push(artifact),
             }
         }
         resolver
+    }
+
+    /// Oldest first.
+    fn services_named(&self, name: &str) -> &[&'a Service] {
+        let start = self.services.partition_point(|it| service_name(it) < name);
+        let rest = &self.services[start..];
+        &rest[..rest.partition_point(|it| service_name(it) == name)]
     }
 
     /// The bundle of an Exposition, from that of its plan.
@@ -132,25 +136,7 @@ impl<'a> Resolver<'a> {
         descriptions: &Descriptions,
     ) -> Result<Draft, Problem> {
         let spec = &plan.spec;
-        if spec.oauth2.is_some() {
-            let message = "it names no token endpoint; use backendSecretRef, with a SecretSource \
-                           entry that has an oauth2ClientConfiguration";
-            return Err(plan.problem(Reason::Unsupported, "spec.oauth2", message));
-        }
-        if spec
-            .max_tool_name_length
-            .is_some_and(|length| !(16..=64).contains(&length))
-        {
-            return Err(plan.invalid("spec.maxToolNameLength", "must be from 16 to 64"));
-        }
-        if let Some(index) = spec
-            .tool_hints
-            .iter()
-            .position(|hint| hint.operations.is_empty())
-        {
-            let field = format!("spec.toolHints[{index}].operations");
-            return Err(plan.invalid(&field, "must name at least one operation"));
-        }
+        check_fields(plan)?;
         let service = self.service_of(plan, descriptions)?;
         let service_object = name(&service.metadata);
         let described = descriptions.get(service_object).ok_or_else(|| {
@@ -208,11 +194,11 @@ impl<'a> Resolver<'a> {
         wanted: &ServiceRef,
         descriptions: &Descriptions,
     ) -> Result<&'a Service, Problem> {
-        let Some(namesakes) = self.services.get(wanted.name.as_str()) else {
+        let namesakes @ [oldest, ..] = self.services_named(&wanted.name) else {
             return Err(subject.missing("spec.service.name", format!("Service {:?}", wanted.name)));
         };
         let Some(version) = wanted.version.as_deref() else {
-            return Ok(namesakes[0]);
+            return Ok(oldest);
         };
         let version_of = |service| service_version(service, descriptions);
         let unread = |service: &Service| !descriptions.contains_key(name(&service.metadata));
@@ -256,6 +242,25 @@ impl<'a> Resolver<'a> {
             None => Err(exposition.missing(field, format!("GatewayGroup {name:?}"))),
         }
     }
+}
+
+/// Files, and the CRDs of other releases, let in values that this release does not take.
+fn check_fields(plan: &ConfigurationPlan) -> Result<(), Problem> {
+    let spec = &plan.spec;
+    if spec.oauth2.is_some() {
+        let message = "it names no token endpoint; use backendSecretRef, with a SecretSource \
+                       entry that has an oauth2ClientConfiguration";
+        return Err(plan.problem(Reason::Unsupported, "spec.oauth2", message));
+    }
+    if !matches!(spec.max_tool_name_length, None | Some(16..=64)) {
+        return Err(plan.invalid("spec.maxToolNameLength", "must be from 16 to 64"));
+    }
+    let mut hints = spec.tool_hints.iter();
+    if let Some(index) = hints.position(|hint| hint.operations.is_empty()) {
+        let field = format!("spec.toolHints[{index}].operations");
+        return Err(plan.invalid(&field, "must name at least one operation"));
+    }
+    Ok(())
 }
 
 /// The organization that an Exposition asks for: its annotation, or else its namespace.

@@ -129,17 +129,24 @@ impl<'a> Pass<'a> {
                 }
             }
             Some(Ok(latest)) => {
-                if let Some(held) = reading
-                    .good
-                    .as_ref()
-                    .and_then(|good| self.pinned(service, good, &latest))
+                if let Some(good) = &reading.good
+                    && !Arc::ptr_eq(good, &latest)
+                    && let Some(objection) = self.objection(service, good, &latest)
                 {
-                    return held;
+                    return objection;
                 }
                 reading.good = Some(latest);
                 State::Ready.because("DescriptionRead", "the description is read")
             }
         }
+    }
+
+    /// Why `latest` must not take the place of `good` yet.
+    fn objection(&self, service: &Service, good: &Loaded, latest: &Loaded) -> Option<Health> {
+        self.pinned(service, good, latest).or_else(|| {
+            let message = self.resources.lost_guard(service, &good.api, &latest.api)?;
+            Some(State::Stalled.because("GuardLost", message))
+        })
     }
 
     /// A new version in the description must not cut off a plan that names the one before.

@@ -105,6 +105,44 @@ def test_a_new_version_does_not_cut_off_a_plan_that_names_the_old(cluster, proxy
     assert set(cluster.client(proxy).tools()) == {"get_b"}
 
 
+@pytest.mark.parametrize("field", ["filters", "excludedOperations", "toolPolicies"])
+def test_a_renamed_operation_is_not_served_without_its_guard(cluster, proxy, backend, field):
+    def guard(*names):
+        kind, value = {
+            "filters": ("ToolsOutputFilters", {f"get_{n}": {"jsonRetain": ["/id"]} for n in names}),
+            "excludedOperations": ("ConfigurationPlan", [f"GET /{n}" for n in names]),
+            "toolPolicies": (
+                "ConfigurationPlan",
+                [{"tools": [f"*_{n}" for n in names], "access": False}],
+            ),
+        }[field]
+        cluster.edit(kind, **{field: value})
+        cluster.wait(kind)
+
+    def describe(*paths):
+        cluster.edit("Service", inline=json.dumps(description(*paths)))
+
+    backend.default = {"id": 1, "card": "4111"}
+    cluster.create(manifests.exposed(description("/a", "/cards"), backend.url))
+    cluster.create([manifests.filters({"get_a": {"compact": True}}, "api")])
+    cluster.wait()
+    guard("cards")
+    client = cluster.client(proxy)
+
+    describe("/a", "/wallets")
+    assert f"spec.{field}" in cluster.wait("Service", reason="GuardLost")["message"]
+    eventually(lambda: condition(cluster.wait(), "DescriptionStale"))
+    assert "get_wallets" not in client.tools()
+
+    guard("cards", "wallets")
+    cluster.wait("Service")
+    assert "4111" not in client.send("tools/call", {"name": "get_wallets"}).text
+
+    # An operation that is only removed cannot have been renamed.
+    describe("/a")
+    cluster.wait("Service", operations=1)
+
+
 def test_a_config_map_holds_several_files_and_is_watched(cluster, proxy, backend):
     entry = manifests.openapi({"/a": {"$ref": "a.yaml"}})
     saved = "\ufeff# saved on Windows\r\n" + manifests.dump([entry]).replace("\n", "\r\n")

@@ -177,7 +177,7 @@ impl<'a> Resolver<'a> {
         let mut seen = BTreeSet::from([name(&own.metadata)]);
         let mut lenders = BTreeSet::new();
         while let Some(wanted) = open.pop() {
-            for service in self.services.get(&*wanted.name).into_iter().flatten() {
+            for service in self.services_named(&wanted.name) {
                 let version = service_version(service, descriptions);
                 let differs = (version.zip(wanted.version.as_deref())).is_some_and(|(a, b)| a != b);
                 if differs || !seen.insert(name(&service.metadata)) {
