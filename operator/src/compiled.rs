@@ -31,6 +31,15 @@ pub struct Summary {
     pub endpoint: Endpoint,
 }
 
+impl Summary {
+    /// Says which fields of the plan do less than they seem to.
+    pub fn warning(&self) -> Option<Notice> {
+        let describe = |(field, why)| format!("{field}: {why}");
+        let all: Vec<_> = self.endpoint.warnings().into_iter().map(describe).collect();
+        (!all.is_empty()).then(|| Notice::raised("Warning", "NoEffect", all.join("; ")))
+    }
+}
+
 impl Compiled {
     pub fn new(draft: Draft, last_good: Option<Arc<Bundle>>, api: &Arc<Api>) -> Self {
         let before = last_good.as_deref();

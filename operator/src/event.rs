@@ -24,10 +24,12 @@ pub enum Event {
     /// The answer to a write of status, which may arrive after later changes.
     Written(Kind, Object),
     Input(Input, Scope, Change<Metadata>),
-    /// The values of a Secret or ConfigMap.
-    Fetched(Input, Fetch, Data),
+    /// The values of a Secret or ConfigMap, unless it is gone.
+    Fetched(Input, Fetch, Option<Data>),
     /// The number is the position of the pool in the configuration.
     Stored(usize, Change<Secret>),
+    /// The answer to a write to that pool.
+    Saved(usize, Box<Secret>),
     Proxy(usize, Change<Lease>),
     Read(Progress),
     Compiled(Box<Compiled>),

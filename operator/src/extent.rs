@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 
 use toolgate_catalog::Namespace;
 
-/// The part of a namespace that a pass looks at, so that an edit costs the same among a thousand
-/// Expositions as among ten.
+/// The part of a namespace that a pass looks at, so that an edit among a thousand Expositions
+/// has only its own resolved and compared.
 #[derive(Debug)]
 pub enum Extent {
     Whole,

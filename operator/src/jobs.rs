@@ -122,16 +122,16 @@ impl Jobs {
         if self.is_busy(&key) {
             return;
         }
-        let lane = self.lanes[usize::from(matches!(key.work, Work::Status(_)))].clone();
+        let is_status = matches!(key.work, Work::Status(_));
+        let lane = self.lanes[usize::from(is_status)].clone();
         let request = request();
-        // For these, 404 only says that the object was deleted a moment ago.
-        let may_be_gone = matches!(key.work, Work::Status(_) | Work::Fetch(_));
         self.spawn(key, async move {
             let _turn = lane.acquire().await;
             match timeout(REQUEST_TIMEOUT, request).await {
                 Ok(Ok(events)) => Outcome::Done(events),
+                // For a status, 404 only says that the resource was deleted a moment ago.
                 Ok(Err(kube::Error::Api(status)))
-                    if status.code == 409 || status.code == 404 && may_be_gone =>
+                    if status.code == 409 || status.code == 404 && is_status =>
                 {
                     Outcome::Outdated(status.message)
                 }

@@ -221,7 +221,7 @@ impl Pool {
                 Some(_) => secrets.replace(&name, &params, &secret).await?,
                 None => secrets.create(&params, &secret).await?,
             };
-            Ok(vec![Event::Stored(index, Change::Applied(written))])
+            Ok(vec![Event::Saved(index, Box::new(written))])
         }
     }
 

@@ -45,9 +45,12 @@ pub fn reconcile(
     extent: Extent,
 ) -> bool {
     tenant.waiting.add(extent);
-    if !inputs::load(cluster, namespace, tenant) {
+    // News of a Secret or ConfigMap always asks for a whole pass.
+    if (tenant.is_edited || tenant.waiting.is_whole()) && !inputs::load(cluster, namespace, tenant)
+    {
         return false;
     }
+    tenant.is_edited = false;
     tenant.waiting.add_linked(&tenant.resources);
     let mut pass = Pass {
         cluster,

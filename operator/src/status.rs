@@ -79,6 +79,15 @@ impl Health {
         }
     }
 
+    /// As in reShapr, some kinds show a reference without a target as an error, though the target
+    /// may yet appear.
+    pub fn missing_is_failing(mut self) -> Self {
+        if self.state == State::Waiting {
+            self.state = State::Failing;
+        }
+        self
+    }
+
     /// The same, as a resource that depends on this one shows it.
     pub fn about(self, kind: &str, name: &str) -> Self {
         Self {

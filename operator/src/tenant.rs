@@ -34,6 +34,8 @@ pub struct Tenant {
     pub compiled: HashMap<String, Compiled>,
     /// What waits for a pool or its proxies.
     pub waiting: Extent,
+    /// Whether a spec has changed since the Secrets and ConfigMaps that specs name were loaded.
+    pub is_edited: bool,
 }
 
 #[derive(Default)]
@@ -75,29 +77,22 @@ impl Tenant {
             Kind::GatewayGroup | Kind::SecretSource => return None,
             // One that names no Service may have slipped off any.
             Kind::Artifact(kind) => {
-                let wanted = &all
-                    .artifacts
-                    .get(&(kind, name.to_owned()))?
-                    .spec
-                    .service
-                    .name;
-                return all
-                    .services
-                    .values()
-                    .map(service_name)
-                    .find(|name| name == wanted);
+                let wanted = &all.artifacts.get(&(kind, name.to_owned()))?.spec.service;
+                let mut names = all.services.values().map(service_name);
+                return names.find(|name| *name == wanted.name);
             }
         };
         Some(&all.plans.get(plan)?.spec.service.name)
     }
 
-    /// Takes in a resource, unless a later version of it is known.
-    pub fn apply(&mut self, kind: Kind, object: Object) {
+    /// Takes in a resource, unless this or a later version of it is known. Says whether it did.
+    pub fn apply(&mut self, kind: Kind, object: Object) -> bool {
         let name = object.name_any();
         let known = self.tracked.of(kind).get(&name);
         if known.is_some_and(|known| known.version >= version(&object.metadata)) {
-            return;
+            return false;
         }
+        self.is_edited |= known.map(|known| known.generation) != object.metadata.generation;
         // Another controller's finalizer can keep a deleted resource around for ever.
         let deleted = object.metadata.deletion_timestamp.is_some();
         if deleted || known.is_some_and(|known| Some(&known.uid) != object.metadata.uid.as_ref()) {
@@ -109,6 +104,7 @@ impl Tenant {
                 .of_mut(kind)
                 .insert(name, Tracked::new(&object, malformed));
         }
+        true
     }
 
     pub fn remove(&mut self, kind: Kind, name: &str) {
@@ -156,10 +152,17 @@ impl Tenant {
     }
 
     /// Values that arrive after their object's deletion are dropped.
-    pub fn fetched(&mut self, input: Input, at: &Fetch, data: Data) {
-        if let Some(state) = self.inputs.get_mut(&(input, at.name.clone())) {
-            state.fetched = Some(at.version);
-            self.values(input).insert(at.name.clone(), data);
+    pub fn fetched(&mut self, input: Input, at: &Fetch, data: Option<Data>) {
+        match (self.inputs.get_mut(&(input, at.name.clone())), data) {
+            (Some(state), Some(data)) => {
+                state.fetched = Some(at.version);
+                self.values(input).insert(at.name.clone(), data);
+            }
+            // The watch may have said so already, before the answer to the key's creation came.
+            (Some(state), None) if state.version == at.version => {
+                self.remove_input(input, &at.name);
+            }
+            _ => {}
         }
     }
 
@@ -192,5 +195,30 @@ fn store<K: Resource, Spec: DeserializeOwned>(
             None
         }
         Err(error) => Some(error.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_a_fetch_does_not_find_is_forgotten_unless_it_is_back() {
+        for (asked_at, remains) in [(7, false), (5, true)] {
+            let metadata = ObjectMeta {
+                name: Some("key".into()),
+                resource_version: Some("7".into()),
+                ..ObjectMeta::default()
+            };
+            let at = Fetch {
+                namespace: "shop".into(),
+                name: "key".into(),
+                version: asked_at,
+            };
+            let mut tenant = Tenant::default();
+            tenant.note(Input::Secret, &metadata);
+            tenant.fetched(Input::Secret, &at, None);
+            assert_eq!(!tenant.inputs.is_empty(), remains);
+        }
     }
 }

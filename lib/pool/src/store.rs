@@ -21,6 +21,8 @@ pub struct Store {
     records: HashMap<String, Arc<Record>>,
     parts: Parts,
     keys: Option<KeyRing>,
+    /// The version of the latest deletion.
+    deleted: u64,
 }
 
 impl Store {
@@ -45,9 +47,16 @@ impl Store {
             }
             Change::Deleted(secret) if known(&secret) <= Some(version(&secret.metadata)) => {
                 self.remove(&secret.name_any());
+                self.deleted = self.deleted.max(version(&secret.metadata));
             }
             Change::Applied(_) | Change::Deleted(_) | Change::Interrupted => {}
         }
+    }
+
+    /// Whether the answer to a write comes after a later deletion, and so could bring back a Secret
+    /// that is gone. The watch reports that write in its proper order.
+    pub fn is_overtaken(&self, written: &Secret) -> bool {
+        version(&written.metadata) <= self.deleted
     }
 
     /// The newest resource version here. Every Secret up to it has been seen.
@@ -135,5 +144,13 @@ mod tests {
         assert_eq!(store.version(), 3);
         store.apply(Change::Deleted(closed(4)));
         assert!(store.records().is_empty());
+    }
+
+    #[test]
+    fn an_answer_that_comes_after_the_deletion_is_overtaken() {
+        let mut store = Store::default();
+        store.apply(Change::Applied(closed(10)));
+        store.apply(Change::Deleted(closed(11)));
+        assert!(store.is_overtaken(&closed(10)) && !store.is_overtaken(&closed(12)));
     }
 }

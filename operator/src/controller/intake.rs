@@ -47,6 +47,11 @@ impl Controller {
             Event::Input(input, scope, change) => self.input(input, &scope, change),
             Event::Fetched(input, at, data) => self.tenant(&at.namespace).fetched(input, &at, data),
             Event::Stored(pool, change) => self.stored(pool, change),
+            Event::Saved(pool, secret) => {
+                if !self.cluster.pools[pool].store.is_overtaken(&secret) {
+                    self.stored(pool, Change::Applied(*secret));
+                }
+            }
             Event::Proxy(pool, change) => match self.cluster.pools[pool].hear(change) {
                 News::None => {}
                 News::Progress => self.touch_waiting(),
@@ -106,14 +111,20 @@ impl Controller {
         }
     }
 
-    /// An edit may move a resource from one Service to another, which affects both.
     fn apply(&mut self, kind: Kind, object: Object) {
         let (namespace, name) = (namespace(&object), object.name_any());
-        if self.tenant(&namespace).tracked.of(kind).contains_key(&name) {
+        let tenant = self.tenant(&namespace);
+        let was_known = tenant.tracked.of(kind).contains_key(&name);
+        let before = tenant.service_behind(kind, &name).map(str::to_owned);
+        if !tenant.apply(kind, object) {
+            return;
+        }
+        // A move concerns two Services, and a filter that it leaves without one concerns all.
+        if was_known && tenant.service_behind(kind, &name) != before.as_deref() {
+            self.touch_namespace(&namespace);
+        } else {
             self.touch(&namespace, kind, &name);
         }
-        self.tenant(&namespace).apply(kind, object);
-        self.touch(&namespace, kind, &name);
     }
 
     fn input(&mut self, input: Input, scope: &Scope, change: Change<Metadata>) {
@@ -187,9 +198,20 @@ impl Controller {
             ),
             None if before.is_some() => {}
             // The key ring, or part of a description.
-            None if is_deletion => self.touch_all(),
+            None if is_deletion => self.touch_undescribed(pool),
             None => self.touch_waiting(),
         }
+    }
+
+    /// Has the descriptions stored again that bundles use and the pool lacks.
+    fn touch_undescribed(&mut self, pool: usize) {
+        let store = &self.cluster.pools[pool].store;
+        let open = store.records().values().filter(|it| it.bundle().is_some());
+        let envelopes = open.map(|record| &record.envelope);
+        for envelope in envelopes.filter(|it| store.description(&it.description).is_none()) {
+            self.dirty.insert(envelope.namespace.clone(), Extent::Whole);
+        }
+        self.touch_waiting();
     }
 
     fn tenant(&mut self, namespace: &str) -> &mut Tenant {

@@ -118,12 +118,8 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// As in reShapr, a reference without a target is an error here, though it may yet appear.
 fn fault(kind: ArtifactKind, problem: &Problem, setbacks: &[&Setback]) -> Health {
-    let mut health = Health::of(problem, kind.name());
-    if health.state == State::Waiting {
-        health.state = State::Failing;
-    }
+    let mut health = Health::of(problem, kind.name()).missing_is_failing();
     if let Some(setback) = setbacks
         .iter()
         .max_by_key(|it| (it.is_kept, it.closes_tools))

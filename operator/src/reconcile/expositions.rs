@@ -280,33 +280,24 @@ impl<'a> Pass<'a> {
         Ok(namespace)
     }
 
+    /// Keeps what the Exposition is made of from being reported ready.
     fn hold_back_parts(&mut self, exposition: &'a Exposition, plans: &Plans<'a>) {
         let plan = exposition.spec.configuration_plan.as_str();
         let group = self.resolver.gateway_group(exposition).ok().flatten();
         let spec = &self.resources.plans[plan].spec;
-        let oauth = spec.oauth2_configuration.as_ref();
-        let parts = [
+        let group = group.and_then(|group| group.metadata.name.as_deref());
+        let issuers = (spec.oauth2_configuration.as_ref()).and_then(|it| it.secret_ref.as_deref());
+        let authorizer = (spec.workload.as_ref()).and_then(|it| it.secret_ref.as_deref());
+        for (kind, name) in [
             (Kind::ConfigurationPlan, Some(plan)),
             (Kind::Service, plans[plan].service),
+            (Kind::GatewayGroup, group),
             (Kind::SecretSource, spec.backend_secret_ref.as_deref()),
-            (
-                Kind::SecretSource,
-                oauth.and_then(|oauth| oauth.secret_ref.as_deref()),
-            ),
-            (
-                Kind::SecretSource,
-                (spec.workload.as_ref()).and_then(|workload| workload.secret_ref.as_deref()),
-            ),
-            (
-                Kind::GatewayGroup,
-                group.and_then(|group| group.metadata.name.as_deref()),
-            ),
-        ];
-        self.rolling_out.extend(
-            parts
-                .into_iter()
-                .filter_map(|(kind, name)| Some((kind, name?))),
-        );
+            (Kind::SecretSource, issuers),
+            (Kind::SecretSource, authorizer),
+        ] {
+            self.rolling_out.extend(name.map(|name| (kind, name)));
+        }
         for (kind, name) in &plans[plan].applied {
             self.rolling_out.insert((Kind::Artifact(*kind), name));
             let secrets = self.resources.artifacts[&(*kind, (*name).clone())]

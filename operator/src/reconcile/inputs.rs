@@ -89,15 +89,15 @@ fn wanted(resources: &Namespace) -> HashSet<(Input, String)> {
 }
 
 async fn fetch(client: Client, input: Input, at: Fetch) -> kube::Result<Vec<Event>> {
-    let data: Data = match input {
-        Input::Secret => Api::<Secret>::namespaced(client, &at.namespace)
-            .get(&at.name)
-            .await?
-            .into(),
-        Input::ConfigMap => Api::<ConfigMap>::namespaced(client, &at.namespace)
-            .get(&at.name)
-            .await?
-            .into(),
+    let data = match input {
+        Input::Secret => {
+            let secrets = Api::<Secret>::namespaced(client, &at.namespace);
+            secrets.get_opt(&at.name).await?.map(Data::from)
+        }
+        Input::ConfigMap => {
+            let maps = Api::<ConfigMap>::namespaced(client, &at.namespace);
+            maps.get_opt(&at.name).await?.map(Data::from)
+        }
     };
     Ok(vec![Event::Fetched(input, at, data)])
 }

@@ -19,7 +19,7 @@ use crate::{
     event::Event,
     extent::Extent,
     jobs::{Key, Work},
-    status::{Details, Health, Notice, State, Verdict},
+    status::{Details, Health, State, Verdict},
 };
 
 pub struct PlanView<'a> {
@@ -127,7 +127,9 @@ impl<'a> Pass<'a> {
             return (standing, waiting_for(name, view));
         }
         let mut health = Health::of(problem, "ConfigurationPlan");
-        let key = generated_key(plan).map(|at| Key::new(Work::ApiKey, self.namespace, &at.name));
+        let absent =
+            generated_key(plan).filter(|at| !self.resources.secrets.contains_key(&at.name));
+        let key = absent.map(|at| Key::new(Work::ApiKey, self.namespace, &at.name));
         if let Some(cause) = key.and_then(|key| self.cluster.jobs.failure(&key)) {
             let message = format!("spec.apiKey: the key's Secret cannot be created: {cause}");
             health = State::Failing.because("WriteFailed", message);
@@ -148,8 +150,8 @@ impl<'a> Pass<'a> {
         };
         let draft = draft.after(last_good.as_deref());
         if draft.has_strays() {
-            self.waiting
-                .add(Extent::service(&draft.bundle.service.name));
+            // Only a pass over all plans can write the status of an artifact that has no Service.
+            self.waiting.add(Extent::Whole);
         }
         let artifacts = &self.resources.artifacts;
         let applied = (draft.applied())
@@ -159,21 +161,14 @@ impl<'a> Pass<'a> {
         let compiled = known.filter(|known| known.draft == draft);
         let mut notices = Vec::new();
         let (standing, mut health, bundle) = match compiled.map(|compiled| &compiled.summary) {
-            Some(Ok(summary)) if view.verdict.health.state == State::Working => (
-                Standing::Good(summary),
-                waiting_for(service, view),
-                last_good,
-            ),
             Some(Ok(summary)) => {
-                let message = format!(
-                    "it selects {} of the Service's operations",
-                    summary.operations
-                );
-                (
-                    Standing::Good(summary),
-                    State::Ready.because("Compiled", message),
-                    last_good,
-                )
+                let count = summary.operations;
+                let message = format!("it selects {count} of the Service's operations");
+                let health = match view.verdict.health.state {
+                    State::Working => waiting_for(service, view),
+                    _ => State::Ready.because("Compiled", message),
+                };
+                (Standing::Good(summary), health, last_good)
             }
             Some(Err(health)) => (Standing::Broken, health.clone(), None),
             None => {
@@ -185,13 +180,7 @@ impl<'a> Pass<'a> {
         };
         if let (Some(compiled), Standing::Good(summary)) = (compiled, standing) {
             notices.extend(compiled.notice());
-            let warnings = summary.endpoint.warnings().into_iter();
-            let warnings: Vec<_> = warnings
-                .map(|(field, why)| format!("{field}: {why}"))
-                .collect();
-            if !warnings.is_empty() {
-                notices.push(Notice::raised("Warning", "NoEffect", warnings.join("; ")));
-            }
+            notices.extend(summary.warning());
             for notice in &notices {
                 health.message += &format!("; {}", notice.message);
             }

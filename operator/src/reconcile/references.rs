@@ -53,10 +53,7 @@ impl Pass<'_> {
                 let (status, reason, message) = match self.resolver.entry(source, index) {
                     Ok(_) => ("READY", "Resolved", "the entry is usable".to_owned()),
                     Err(problem) => {
-                        let mut health = Health::of(&problem, "SecretSource");
-                        if health.state == State::Waiting {
-                            health.state = State::Failing;
-                        }
+                        let health = Health::of(&problem, "SecretSource").missing_is_failing();
                         if verdict.health.state == State::Ready {
                             verdict.health = health.clone();
                         }

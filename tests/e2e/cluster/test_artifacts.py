@@ -245,6 +245,13 @@ def test_a_filter_of_no_service_touches_only_the_plans_that_have_its_tools(site,
     assert ("near" in status["message"], "filters" in status["message"]) == (True, False)
 
 
+def test_the_status_of_a_filter_of_no_service_follows_a_later_plan(site, backend):
+    site.apply(stray := manifests.filters({"get_stock": ONLY_ID}, service="apo"))
+    assert "closed" not in site.fault(stray)
+    site.apply(*manifests.exposed(SHOP, backend.url)[:2])
+    eventually(lambda: "are closed" in site.fault(stray))
+
+
 def test_the_example_is_served(site):
     folder = ROOT / "deploy/examples/artifacts"
     documents = [d for file in folder.glob("*.yaml") for d in yaml.safe_load_all(file.read_text())]
