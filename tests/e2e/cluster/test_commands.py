@@ -2,8 +2,9 @@
 
 import pytest
 
-from support.cluster import remove_crds
+from support.cluster import DEADLINE, remove_crds
 from support.shell import Shell, orders
+from support.waiting import eventually
 
 
 @pytest.fixture
@@ -30,8 +31,10 @@ def test_two_commands_lead_from_a_description_to_a_url(cluster, shell, backend):
     plan = shell.json("plan", "create", "keyed", *by_id, "--be", backend.url, "--apiKey")
     assert (plan["spec"]["service"], plan["status"]["status"]) == ({"name": "shop"}, "READY")
     assert "secret keyed-api-key" in shell.run("expose", "--configuration", "keyed").stderr
-    said = shell.error("expose", "shop", "--name", "lost", "-g", "far", "--timeout", "3", code=3)
-    assert '"far"' in said
+    lost = ["expose", "shop", "--name", "lost", "-g", "far"]
+    shell(*lost, "--no-wait")
+    eventually(lambda: '"far"' in str(cluster.get("Exposition", "lost")["status"]), DEADLINE)
+    assert '"far"' in shell.error(*lost, "--timeout", "1", code=3)
 
     backend.on("/bad.json", "not a description")
     broken = ["plan", "create", "bad", "--from", f"{backend.url}/bad.json", "--be", backend.url]

@@ -52,6 +52,11 @@ def user(cluster, verbs):
     kube.call("POST", accounts, named)
     kube.call("POST", f"{rbac}/roles", {**named, "rules": [rule]})
     kube.call("POST", f"{rbac}/rolebindings", {**named, **binding})
+    # The authorizer hears of a new role a moment later.
+    wish = {"namespace": team, "group": "reshapr.io", "resource": kinds[0], "verb": verbs[0]}
+    review = {"spec": {"user": f"system:serviceaccount:{team}:{name}", "resourceAttributes": wish}}
+    reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    eventually(lambda: kube.call("POST", reviews, review)["status"]["allowed"])
     token = kube.call("POST", f"{accounts}/{name}/token", {"spec": {}})["status"]["token"]
     return kube.write_kubeconfig(f"{team}-{name}", token, team)
 

@@ -86,8 +86,11 @@ def test_adding_and_draining_a_proxy_changes_no_condition(cluster, proxy, backen
     cluster.wait(proxies=1)
     assert set(cluster.client(added).tools()) == {"get_a"}
 
-    history = cluster.kube.changes(cluster.path("Exposition"), since=version)
-    assert [change["status"] for change in history] == [{**before, "proxies": 2}, before]
+    def history():
+        changes = cluster.kube.changes(cluster.path("Exposition"), since=version)
+        return [change["status"] for change in changes]
+
+    eventually(lambda: history() == [{**before, "proxies": 2}, before])
 
 
 def test_a_proxy_starts_cold_with_the_operator_and_the_host_down(cluster, backend, host):
@@ -102,6 +105,8 @@ def test_a_proxy_starts_cold_with_the_operator_and_the_host_down(cluster, backen
     client = cluster.client(cluster.proxy())
     assert client.call("get_b").json() == {"ok": True}
 
+    # A plan waits only for the proxies that have announced themselves.
+    eventually(lambda: cluster.all("Lease", cluster.gateway), DEADLINE)
     # The next operator takes the last good description from the pool, without the host.
     cluster.edit("ConfigurationPlan", excludedOperations=["GET /b"])
     cluster.operator()

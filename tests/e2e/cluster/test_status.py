@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 
 import pytest
 
@@ -69,12 +68,14 @@ def test_nothing_is_ready_before_proxies_serve_it(cluster, backend):
         cluster.wait(kind, status="READY")
 
     # The Exposition's own generation stays as it is, so the edited resources must wait too.
-    proxy.popen.send_signal(signal.SIGSTOP)
-    cluster.edit("ConfigurationPlan", toolExposureMode="CODE")
-    cluster.edit("Service", excludedOperations=["GET /b"])
-    for kind in ["ConfigurationPlan", "Service", "Exposition"]:
-        assert condition(cluster.wait(kind, reason="RollingOut"), "Reconciling")["status"] == "True"
-    proxy.popen.send_signal(signal.SIGCONT)
+    with cluster.frozen(proxy):
+        cluster.edit("ConfigurationPlan", toolExposureMode="CODE")
+        cluster.edit("Service", excludedOperations=["GET /b"])
+        for kind in ["ConfigurationPlan", "Service", "Exposition"]:
+            assert (
+                condition(cluster.wait(kind, reason="RollingOut"), "Reconciling")["status"]
+                == "True"
+            )
     cluster.wait("ConfigurationPlan")
     assert "execute_code" in cluster.client(proxy).tools()
 
@@ -107,10 +108,9 @@ def test_an_edit_of_the_issuers_entry_waits_for_the_proxies(cluster, proxy, back
     cluster.create([manifests.resource("SecretSource", "api", source)])
     cluster.create(manifests.exposed(description("/a"), backend.url, oauth2Configuration=oauth))
     cluster.wait()
-    proxy.popen.send_signal(signal.SIGSTOP)
-    cluster.edit("SecretSource", secrets=[{"name": "issuer", "token": "second"}])
-    cluster.wait("SecretSource", reason="RollingOut")
-    proxy.popen.send_signal(signal.SIGCONT)
+    with cluster.frozen(proxy):
+        cluster.edit("SecretSource", secrets=[{"name": "issuer", "token": "second"}])
+        cluster.wait("SecretSource", reason="RollingOut")
     cluster.wait("SecretSource")
 
 
@@ -127,9 +127,8 @@ def test_helm_waits_for_the_proxies(cluster, proxy, backend, tmp_path):
 
     assert deploy("TOOLS", DEADLINE).returncode == 0
     assert set(cluster.client(proxy).tools()) == {"get_a"}
-    proxy.popen.send_signal(signal.SIGSTOP)
-    assert "not ready" in deploy("CODE", 2).stderr
-    proxy.popen.send_signal(signal.SIGCONT)
+    with cluster.frozen(proxy):
+        assert "not ready" in deploy("CODE", 6).stderr
     assert deploy("HYBRID", DEADLINE).returncode == 0
     assert len(cluster.client(proxy).tools()) == 4
 
@@ -175,6 +174,11 @@ def test_an_idle_or_restarted_operator_writes_nothing(cluster, backend, host):
     host.on("/stale", Reply(status=503))
     eventually(lambda: condition(cluster.wait(name="stale"), "DescriptionStale"))
     cluster.wait(name="good")
+    cluster.wait(name="never", reason="ServiceNotReady")
+    for name in ["stale", "never"]:
+        cluster.wait("Service", name, reason="DescriptionUnavailable")
+    for name in ["good", "stale"]:
+        cluster.wait("ConfigurationPlan", name)
 
     def wait_for_reads(rounds):
         before = len(host.requests)

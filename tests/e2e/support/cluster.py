@@ -1,8 +1,10 @@
 """An installation of toolgate in namespaces of its own, with local processes for pods."""
 
 import secrets
+import signal
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 from . import manifests
@@ -57,6 +59,9 @@ def install_crds(kube: Kube) -> None:
 
 def remove_crds(kube: Kube) -> None:
     kube.kubectl("delete", "--ignore-not-found", "-f", CRDS)
+    # The API server goes on serving a kind for a moment after its CRD has gone.
+    paths = [f"/{GROUPS[kind]}/{plural(kind)}" for kind in KINDS + ARTIFACT_KINDS]
+    eventually(lambda: all(kube.request("GET", path)[0] == 404 for path in paths), DEADLINE)
 
 
 class Cluster:
@@ -103,6 +108,18 @@ class Cluster:
     def proxy(self, gateway: str | None = None, env: dict[str, str] | None = None) -> Server:
         pool = f"--gateway-namespace={gateway or self.gateway}"
         return self.start("proxy", pool, "--allow-loopback", env=env)
+
+    @contextmanager
+    def frozen(self, proxy: Server) -> Iterator[None]:
+        """Stops the pool's only proxy, which counts as live however long the test takes."""
+        proxy.popen.send_signal(signal.SIGSTOP)
+        [lease] = self.all("Lease", self.gateway)
+        lasting = {"spec": {"leaseDurationSeconds": 3600}}
+        self.patch("Lease", lasting, lease["metadata"]["name"], self.gateway)
+        try:
+            yield
+        finally:
+            proxy.popen.send_signal(signal.SIGCONT)
 
     def client(
         self,
