@@ -78,10 +78,12 @@ def test_a_credential_does_not_follow_its_plan_to_another_backend(toolgate, back
     server = toolgate.serve(API, backend.url, credential=ASKS)
     client = server.client(revision=WITH_SESSION)
     submit(link_for(client), token="users-own")
+    still_open = link_for(server.client(revision=WITH_SESSION))
     moved = f"http://localhost:{backend.port}"
     manifests.write(server.manifest, manifests.exposed(API, moved, credential=ASKS))
     eventually(lambda: "error" in client.send("tools/call", {"name": "get_a"}).json())
     assert all(request.headers["Host"].startswith("127.") for request in backend.requests)
+    assert submit(still_open, token="users-own").status == 404
 
 
 def test_a_stateless_caller_needs_a_token_and_the_capability(toolgate, backend, issuer):

@@ -61,6 +61,13 @@ def test_every_file_is_served_byte_for_byte_as_the_manifest_says(client, module_
     assert sent == [([("sig", "hush")], "Bearer host-secret")] * len(FILES)
 
 
+def test_a_file_that_echoes_the_remote_secret_does_not_show_it(toolgate, backend):
+    documents = hosted(backend)
+    backend.on("/skills/refunds/SKILL.md", f"{TEXT}Read with host-secret.")
+    client = toolgate.serve_manifests(documents).client()
+    assert read(client, MAIN)["text"] == f"{TEXT}Read with [redacted]."
+
+
 def test_a_skill_is_advertised_and_its_files_are_ordinary_resources(client):
     extensions = client.request("server/discover")["capabilities"]["extensions"]
     assert extensions == {"io.modelcontextprotocol/skills": {"directoryRead": True}}

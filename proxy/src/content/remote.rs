@@ -102,7 +102,7 @@ impl Remote {
         Ok(answer)
     }
 
-    /// A document of any status, as it came.
+    /// A document of any status, as bytes. Only a successful one is redacted.
     pub async fn get(
         &self,
         context: &Context<'_>,
@@ -129,12 +129,15 @@ impl Remote {
         let header = |name| HeaderValue::from_bytes(headers.get(name)?.as_bytes()).ok();
         let mut kept = match (response.status(), known, lent) {
             (StatusCode::NOT_MODIFIED, Some(known), _) => known,
-            (StatusCode::OK, ..) => Kept {
-                body: Bytes::copy_from_slice(response.body()),
-                media_type: header(CONTENT_TYPE),
-                tag: header(ETAG),
-                fresh_until: Instant::now(),
-            },
+            (StatusCode::OK, _, lent) => {
+                let body = Bytes::copy_from_slice(response.body());
+                Kept {
+                    body: lent.iter().fold(body, |body, lent| lent.redact_file(body)),
+                    media_type: header(CONTENT_TYPE),
+                    tag: header(ETAG),
+                    fresh_until: Instant::now(),
+                }
+            }
             (status, _, lent) => {
                 cache.remove(&key);
                 if let Some(lent) = lent.filter(|_| status == StatusCode::UNAUTHORIZED) {

@@ -2,6 +2,7 @@
 
 use std::{fmt::Write, sync::OnceLock};
 
+use bytes::Bytes;
 use memchr::memmem::Finder;
 use regex::bytes::{NoExpand, Regex, RegexBuilder};
 use toolgate_catalog::Proof;
@@ -45,6 +46,12 @@ impl Lent {
                 secret.redact(answer);
             }
         }
+    }
+
+    /// For a file that was read successfully.
+    pub fn redact_file(&self, file: Bytes) -> Bytes {
+        let secrets = self.secrets.iter().filter(|it| it.is_hidden_in_data);
+        secrets.fold(file, |file, it| it.hide(&file).map_or(file, Bytes::from))
     }
 }
 

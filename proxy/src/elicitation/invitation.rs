@@ -23,6 +23,8 @@ const LONGEST_CREDENTIAL: Duration = Duration::from_secs(8 * 3600);
 #[derive(Deserialize, Serialize)]
 pub struct Invitation {
     pub exposition: String,
+    /// The backend that the user is told of. If the plan moves to another, the link stops working.
+    pub backend: String,
     /// In seconds since 1970.
     expires: u64,
     /// The path that the caller used, which is the audience of their token. Empty on standard input.
@@ -68,6 +70,7 @@ impl Invitation {
         let invitation = Self {
             expires: get_current_timestamp() + LIFETIME.as_secs(),
             exposition: context.server.id.clone(),
+            backend: context.server.endpoint.backend.clone(),
             path: context.http.map_or("", |http| http.path).to_owned(),
             owner: owner.to_owned(),
             issuer: context

@@ -109,7 +109,8 @@ async fn step(
         .as_ref()
         .and_then(|exposition| exposition.server.as_ref());
     let server = server
-        .filter(|s| s.credentials.settings.use_elicitation)
+        .filter(|server| server.credentials.settings.use_elicitation)
+        .filter(|server| server.endpoint.backend == invitation.backend)
         .ok_or(Refusal::Gone)?;
     let visit = Visit {
         gateway,
