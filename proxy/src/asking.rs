@@ -8,7 +8,6 @@ mod capabilities;
 use std::{
     collections::HashSet,
     io::{Read, Write},
-    sync::Mutex,
     time::Duration,
 };
 
@@ -16,6 +15,7 @@ use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 use futures_util::future::try_join_all;
 use http::StatusCode;
 use jsonwebtoken::get_current_timestamp;
+use parking_lot::Mutex;
 use rmcp::ErrorData;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -24,7 +24,6 @@ use crate::{
     context::Context,
     failure::{Failure, FailureKind},
     keys::fingerprint,
-    mutex::lock,
     revision::Revision,
     rpc::Request,
 };
@@ -173,7 +172,7 @@ impl<'a> Dialogue<'a> {
 
     /// The client's answer. Without one, the question waits for [`Self::pause`].
     pub fn answer(&self, mut question: Question) -> Option<Value> {
-        let mut round = lock(&self.round);
+        let mut round = self.round.lock();
         if round.open.len() > MAX_QUESTIONS {
             return None;
         }
@@ -207,7 +206,7 @@ impl<'a> Dialogue<'a> {
 
     /// Puts the open questions to the client.
     pub async fn pause(&mut self, context: &Context<'_>, memory: Value) -> Pause {
-        let questions = std::mem::take(&mut *lock(&self.round)).open;
+        let questions = std::mem::take(&mut *self.round.lock()).open;
         let failed = |kind, message| Pause::Failed(Failure::new(kind, message));
         if self.state.round == MAX_ROUNDS || questions.len() > MAX_QUESTIONS {
             let message = format!(

@@ -3,16 +3,15 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, Weak,
+        Arc, Weak,
         atomic::{AtomicU8, Ordering},
     },
 };
 
+use parking_lot::Mutex;
 use toolgate_catalog::{Endpoint, Identity, Tool};
 
-use crate::{
-    Exposition, code_mode, credentials::TokenSlot, failure::Failure, mutex::lock, workload::Claim,
-};
+use crate::{Exposition, code_mode, credentials::TokenSlot, failure::Failure, workload::Claim};
 
 /// A caller of one Exposition. It lives no longer than the plan that it was made for.
 pub struct Caller {
@@ -62,7 +61,7 @@ impl Caller {
         exposition: &Arc<Exposition>,
         new: impl FnOnce() -> Self,
     ) -> Arc<Self> {
-        let (mut elsewhere, of) = (lock(&self.elsewhere), Arc::downgrade(exposition));
+        let (mut elsewhere, of) = (self.elsewhere.lock(), Arc::downgrade(exposition));
         if let Some(guest) = elsewhere.get(service).filter(|guest| guest.of.ptr_eq(&of)) {
             return guest.caller.clone();
         }

@@ -2,11 +2,12 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, OnceLock, Weak},
+    sync::{Arc, OnceLock, Weak},
 };
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +19,7 @@ use url::Url;
 
 use crate::{
     Address, BuildError, CredentialStore, Exposition, PublicUrl, Settings, content::Watched,
-    exposition::Server, in_flight::InFlight, keys::KeyRing, listing::Listing, metrics, mutex::lock,
+    exposition::Server, in_flight::InFlight, keys::KeyRing, listing::Listing, metrics,
     notices::Level, routes::Routes, session::SessionId,
 };
 
@@ -132,7 +133,7 @@ impl Gateway {
         credential: &Credential,
     ) -> Result<Arc<Client>, toolgate_outbound::Error> {
         let options = client_options(credential, self.settings.allow_loopback);
-        let mut clients = lock(&self.clients);
+        let mut clients = self.clients.lock();
         if let Some(client) = clients.get(&options).and_then(Weak::upgrade) {
             return Ok(client);
         }

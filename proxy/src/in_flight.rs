@@ -1,14 +1,12 @@
 //! Requests that `notifications/cancelled` can still stop.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::Mutex,
-};
+use std::collections::{HashMap, hash_map::Entry};
 
 use futures_util::future::{AbortHandle, Abortable};
+use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
-use crate::{mutex::lock, session::SessionId};
+use crate::session::SessionId;
 
 /// A request id means something only within its session, so no caller can stop another's call.
 type Key = (SessionId, Box<str>);
@@ -26,7 +24,7 @@ impl InFlight {
     ) -> Option<T> {
         let key = (session, request.get().into());
         let (handle, registration) = AbortHandle::new_pair();
-        let _listed = match lock(&self.0).entry(key) {
+        let _listed = match self.0.lock().entry(key) {
             Entry::Vacant(place) => Some(Listed(self, place.insert_entry(handle).key().clone())),
             // A client that reuses an id can cancel only the first request with it.
             Entry::Occupied(_) => None,
@@ -35,7 +33,7 @@ impl InFlight {
     }
 
     pub fn cancel(&self, session: SessionId, request: &RawValue) {
-        if let Some(handle) = lock(&self.0).get(&(session, request.get().into())) {
+        if let Some(handle) = self.0.lock().get(&(session, request.get().into())) {
             handle.abort();
         }
     }
@@ -46,6 +44,6 @@ struct Listed<'a>(&'a InFlight, Key);
 
 impl Drop for Listed<'_> {
     fn drop(&mut self) {
-        lock(&self.0.0).remove(&self.1);
+        self.0.0.lock().remove(&self.1);
     }
 }

@@ -37,7 +37,6 @@ mod listing;
 mod load;
 mod log;
 mod metrics;
-mod mutex;
 mod notices;
 mod observe;
 mod pipeline;

@@ -2,9 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, OnceLock},
 };
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::sync::{mpsc, oneshot};
@@ -13,7 +14,6 @@ use toolgate_sandbox::GRACE;
 
 use crate::{
     keys,
-    mutex::lock,
     rpc::{self, Payload},
 };
 
@@ -63,7 +63,9 @@ impl Link {
     }
 
     pub fn outbox(&self) -> Outbox {
-        lock(&self.channel().outbox)
+        self.channel()
+            .outbox
+            .lock()
             .take()
             .expect("one transport reads a link")
     }
@@ -79,7 +81,7 @@ impl Link {
         let (id, (sender, response)) = (hex::encode(keys::random::<8>()), oneshot::channel());
         let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
         {
-            let mut awaited = lock(&responses.0);
+            let mut awaited = responses.0.lock();
             awaited.retain(|_, sender| !sender.is_closed());
             awaited.insert(id, sender);
         }
@@ -110,7 +112,7 @@ impl Responses {
             error: Value,
         }
         if let Ok(Response { id, result, error }) = serde_json::from_slice(message)
-            && let Some(sender) = lock(&self.0).remove(&id)
+            && let Some(sender) = self.0.lock().remove(&id)
         {
             let cause = || {
                 error["message"]

@@ -8,13 +8,15 @@ mod families;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, LazyLock, Mutex, Weak},
+    sync::{Arc, LazyLock, Weak},
     time::{Duration, SystemTime},
 };
 
 pub use families::metric_families;
 
-use crate::{Exposition, dispatch::Verdict, failure::FailureKind, mutex::lock};
+use parking_lot::Mutex;
+
+use crate::{Exposition, dispatch::Verdict, failure::FailureKind};
 
 /// The last stands for every method that is not listed.
 const METHODS: [&str; 19] = [
@@ -176,7 +178,7 @@ static REJECTIONS: Mutex<BTreeMap<u16, u64>> = Mutex::new(BTreeMap::new());
 
 impl Meters {
     pub fn of(exposition: &str) -> Self {
-        let mut proxy = lock(&PROXY);
+        let mut proxy = PROXY.lock();
         let shared = proxy.counts.entry(exposition.to_owned()).or_default();
         let counts = shared.upgrade().unwrap_or_default();
         *shared = Arc::downgrade(&counts);
@@ -185,11 +187,11 @@ impl Meters {
     }
 
     pub fn hit(&self, limit: Limit) {
-        lock(&self.counts).limit_hits[limit as usize] += 1;
+        self.counts.lock().limit_hits[limit as usize] += 1;
     }
 
     pub fn denial(&self, reason: &'static str) {
-        *lock(&self.counts).denials.entry(reason).or_default() += 1;
+        *self.counts.lock().denials.entry(reason).or_default() += 1;
     }
 
     /// `read` bytes came from backends, and `sent` went to the client.
@@ -201,7 +203,7 @@ impl Meters {
             Verdict::Failed(_) => 2,
             Verdict::Refused(..) => 3,
         };
-        let mut counts = lock(&self.counts);
+        let mut counts = self.counts.lock();
         counts.requests[method.0][outcome] += 1;
         if method.is_tool_call() {
             counts.call_seconds.observe(&SECONDS, time.as_secs_f64());
@@ -214,11 +216,11 @@ impl Meters {
     }
 
     pub fn code_mode_call(&self, tool: &str, succeeded: bool, time: Duration) {
-        lock(&self.counts).use_tool(tool, succeeded, time);
+        self.counts.lock().use_tool(tool, succeeded, time);
     }
 
     pub fn tool_call(&self, tool: &str, failure: Option<FailureKind>, time: Duration) {
-        let mut counts = lock(&self.counts);
+        let mut counts = self.counts.lock();
         match failure {
             None => counts.successful_calls += 1,
             Some(kind) => *counts.failed_calls.entry(kind.code()).or_default() += 1,
@@ -228,14 +230,14 @@ impl Meters {
 
     pub fn backend(&self, status: Option<u16>, time: Duration) {
         let class = status.map_or(4, |status| usize::from(status / 100).clamp(2, 5) - 2);
-        let mut counts = lock(&self.counts);
+        let mut counts = self.counts.lock();
         counts.backend_requests[class] += 1;
         counts.backend_seconds.observe(&SECONDS, time.as_secs_f64());
     }
 
     /// A script that never started has no pages.
     pub fn script(&self, outcome: &'static str, time: Duration, peak_pages: u32) {
-        let mut counts = lock(&self.counts);
+        let mut counts = self.counts.lock();
         *counts.script_runs.entry(outcome).or_default() += 1;
         if peak_pages > 0 {
             counts.script_seconds.observe(&SECONDS, time.as_secs_f64());
@@ -245,13 +247,13 @@ impl Meters {
 }
 
 pub fn rejection(status: http::StatusCode) {
-    *lock(&REJECTIONS).entry(status.as_u16()).or_default() += 1;
+    *REJECTIONS.lock().entry(status.as_u16()).or_default() += 1;
 }
 
 pub fn swapped<'a>(expositions: impl Iterator<Item = &'a Arc<Exposition>>) {
     let mut expositions = Vec::from_iter(expositions.cloned());
     expositions.sort_by(|a, b| a.address.id.cmp(&b.address.id));
-    let mut proxy = lock(&PROXY);
+    let mut proxy = PROXY.lock();
     // A proxy that lists its bundles again swaps in the same ones, which is no change.
     let before = proxy.expositions.iter().map(Arc::as_ptr);
     if proxy.swapped.is_none() || !before.eq(expositions.iter().map(Arc::as_ptr)) {

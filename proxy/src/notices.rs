@@ -1,18 +1,15 @@
 //! Progress and log messages, from handlers to the client.
 
-use std::{
-    sync::Mutex,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use http::header::ACCEPT;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolgate_sandbox::Notice;
 
 use crate::{
     context::Context,
-    mutex::lock,
     revision::Revision,
     rpc::{self, Meta},
     script::well_formed,
@@ -60,7 +57,7 @@ impl<'a> Notices<'a> {
     }
 
     pub fn send(&self, context: &Context, tool: &str, notice: Notice) {
-        let mut sent = lock(&self.sent);
+        let mut sent = self.sent.lock();
         let is_hasty = sent.count >= BURST && sent.last.is_some_and(|last| last.elapsed() < PACE);
         if is_hasty || sent.bytes >= MAX_BYTES || !takes_events(context) {
             return;

@@ -1,13 +1,12 @@
 //! Who may use the console: its own page, in a browser that was given the link.
 
-use std::sync::{Mutex, PoisonError};
-
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::{
     HeaderMap,
     header::{AUTHORIZATION, HOST, ORIGIN},
     uri::Authority,
 };
+use parking_lot::Mutex;
 use toolgate_catalog::ApiKey;
 use toolgate_pool::KeyRing;
 
@@ -41,7 +40,7 @@ impl Tokens {
         let Some(offered) = header.and_then(|value| value.strip_prefix(b"Bearer ")) else {
             return false;
         };
-        let mut single_use = (self.single_use.lock()).unwrap_or_else(PoisonError::into_inner);
+        let mut single_use = self.single_use.lock();
         ApiKey::new(self.lasting.as_bytes()).matches(offered)
             || single_use.take_if(|key| key.matches(offered)).is_some()
     }

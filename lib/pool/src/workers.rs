@@ -2,9 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 const THREADS: usize = 4;
@@ -47,7 +48,7 @@ impl Workers {
     }
 
     fn share(&self, namespace: &str) -> Arc<Semaphore> {
-        let mut shares = self.shares.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shares = self.shares.lock();
         shares.retain(|_, share| share.strong_count() > 0);
         let known = shares.get(namespace).and_then(Weak::upgrade);
         known.unwrap_or_else(|| {

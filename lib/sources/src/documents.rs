@@ -3,11 +3,11 @@
 use std::{
     io::{self, Read},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use toolgate_catalog::{
     BackendRequest, LoadError, Loader, MAX_DOCUMENT_BYTES, ReadSettings, Source,
@@ -38,10 +38,7 @@ impl<'a> Documents<'a> {
 
     /// The files that were asked for, and what the next read can ask about conditionally.
     pub fn finish(self) -> (Vec<PathBuf>, Cache) {
-        let files = self
-            .files
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner);
+        let files = self.files.into_inner();
         (files, self.web.finish())
     }
 
@@ -49,10 +46,7 @@ impl<'a> Documents<'a> {
         let path = url
             .to_file_path()
             .map_err(|()| not_found("it is not a local path"))?;
-        self.files
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(path.clone());
+        self.files.lock().push(path.clone());
         read_file(&path).await.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => not_found("there is no such file"),
             _ => LoadError::Unavailable(error.to_string()),

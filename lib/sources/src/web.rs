@@ -1,15 +1,13 @@
 //! Documents over HTTP: credentials, and conditional requests.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::collections::HashMap;
 
 use bytes::Bytes;
 use http::{
     HeaderMap, Request, Response, StatusCode,
     header::{DATE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED},
 };
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use tokio::sync::OnceCell;
 use toolgate_catalog::{
@@ -82,9 +80,7 @@ impl<'a> Web<'a> {
     }
 
     pub fn finish(self) -> Cache {
-        self.next
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.next.into_inner()
     }
 
     async fn client(&self) -> Result<&Client, LoadError> {
@@ -148,7 +144,7 @@ impl<'a> Web<'a> {
             (status, _) => return Err(refusal(status)),
         };
         if !conditions.is_empty() {
-            let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut next = self.next.lock();
             next.insert(url.clone(), (conditions, body.clone()));
         }
         Ok(body)

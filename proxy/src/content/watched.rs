@@ -1,12 +1,13 @@
 //! What sessions have subscribed to with `resources/subscribe`. Only this replica knows.
 
-use std::{collections::BTreeSet, sync::Mutex};
+use std::collections::BTreeSet;
 
+use parking_lot::Mutex;
 use quick_cache::{Weighter, unsync::Cache};
 use rmcp::ErrorData;
 
 use super::{Asked, invalid, success};
-use crate::{dispatch::Served, mutex::lock, session::SessionId};
+use crate::{dispatch::Served, session::SessionId};
 
 /// The URIs of one session or stream, each of which is looked up again at every reload.
 const MAX_WATCHED_BYTES: usize = 64 << 10;
@@ -47,12 +48,12 @@ impl Default for Watched {
 
 impl Watched {
     pub fn by(&self, session: SessionId) -> Vec<String> {
-        let sessions = lock(&self.0);
+        let sessions = self.0.lock();
         (sessions.get(&session).into_iter().flatten().cloned()).collect()
     }
 
     fn edit<T>(&self, session: SessionId, change: impl FnOnce(&mut BTreeSet<String>) -> T) -> T {
-        let mut sessions = lock(&self.0);
+        let mut sessions = self.0.lock();
         let (_, mut uris) = sessions.remove(&session).unwrap_or_default();
         let outcome = change(&mut uris);
         if !uris.is_empty() {

@@ -10,7 +10,7 @@ use prometheus::proto::{self, Bucket, LabelPair, Metric, MetricFamily, MetricTyp
 use super::{
     Counts, Histogram, LIMITS, METHODS, PAGES, PROXY, REJECTIONS, SECONDS, STATUSES, VERDICTS,
 };
-use crate::{code_mode, exposition::Server, failure::FailureKind, mutex::lock};
+use crate::{code_mode, exposition::Server, failure::FailureKind};
 
 /// How many of an Exposition's tools have series: those that are called most.
 const MAX_TOOLS: usize = 100;
@@ -84,7 +84,7 @@ const KEPT: Family = (
 /// The metrics of what this process serves; none before its first configuration.
 pub fn metric_families() -> Vec<MetricFamily> {
     let (expositions, swapped) = {
-        let proxy = lock(&PROXY);
+        let proxy = PROXY.lock();
         (proxy.expositions.clone(), proxy.swapped)
     };
     let Some(swapped) = swapped else {
@@ -96,7 +96,7 @@ pub fn metric_families() -> Vec<MetricFamily> {
     let unavailable = expositions.len() - serving;
     page.gauge(EXPOSITIONS, &[("state", "serving")], serving as f64);
     page.gauge(EXPOSITIONS, &[("state", "unavailable")], unavailable as f64);
-    for (status, count) in lock(&REJECTIONS).clone() {
+    for (status, count) in REJECTIONS.lock().clone() {
         page.count(REJECTED, &[("status", &status.to_string())], count);
     }
     for exposition in expositions {
@@ -116,7 +116,7 @@ pub fn metric_families() -> Vec<MetricFamily> {
 /// Forgets the tools that the Exposition no longer has.
 fn current_counts(server: &Server) -> Counts {
     let endpoint = &server.endpoint;
-    let mut counts = lock(&server.meters.counts);
+    let mut counts = server.meters.counts.lock();
     counts.tools.retain(|name, _| {
         endpoint.catalog.reach(name).is_some() || code_mode::Tool::find(endpoint, name).is_some()
     });

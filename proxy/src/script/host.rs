@@ -1,10 +1,8 @@
 //! One run of a script: what it may call, and what it is told.
 
-use std::sync::{
-    Mutex, MutexGuard,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use parking_lot::{Mutex, MutexGuard};
 use rmcp::model::ErrorCode;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
@@ -25,7 +23,6 @@ use crate::{
     exposition::Server,
     failure::{Failure, FailureKind},
     metrics::Limit,
-    mutex::lock,
     observe::ScriptRun,
     pipeline::{self, Origin},
 };
@@ -131,7 +128,7 @@ impl<'a> Host<'a> {
     }
 
     pub fn journal(&self) -> MutexGuard<'_, Journal> {
-        lock(&self.journal)
+        self.journal.lock()
     }
 
     /// A tool of this Service that the script may call.

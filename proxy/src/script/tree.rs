@@ -3,21 +3,18 @@
 use std::{
     future::{pending, poll_fn},
     pin::Pin,
-    sync::{
-        Mutex, MutexGuard,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     task::Poll,
     time::{Duration, Instant},
 };
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use toolgate_sandbox::Replay;
 
 use super::record::Record;
 use crate::{
     asking::Capabilities, call::ToolRequest, context::Context, failure::Failure, load::Counter,
-    mutex::lock,
 };
 
 #[derive(Clone, Copy)]
@@ -90,7 +87,7 @@ impl<'a> Tree<'a> {
     }
 
     pub(super) fn record(&self) -> Option<MutexGuard<'_, Record>> {
-        self.record.as_ref().map(lock)
+        self.record.as_ref().map(Mutex::lock)
     }
 
     pub(super) fn replay(&self, script: &[&str]) -> Replay {
