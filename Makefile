@@ -17,7 +17,7 @@ export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/tests/node_modules/.bin:$(PATH)
 # The files of these types that git knows or would add.
 files = $$(git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: help run test lint bench soak fuzz manifests archive image tools build release
+.PHONY: help run test lint bench soak fuzz layout manifests archive image tools build release
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -58,6 +58,10 @@ soak: release ## Run ten minutes of load amid faults; ARGS is another number of 
 fuzz: ## Fuzz each target for five minutes; ARGS name the targets
 	@$(INSTALL) build fuzz
 	$(PYTHON) fuzz/campaign.py $(ARGS)
+
+layout: release ## Regenerate cli/layout.ld, the order of functions in a release build
+	@$(INSTALL) python bench valgrind
+	$(ON_RELEASE) tests/bench/layout.py
 
 manifests: build ## Regenerate the CRDs, the plain manifests and the reference
 	@$(INSTALL) cluster

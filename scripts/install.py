@@ -178,6 +178,12 @@ def bench() -> None:
         conda("wrk", ["wrk=4.2.0"], ["wrk"])
 
 
+def valgrind() -> None:
+    """valgrind, to see which functions run."""
+    if not on_machine("valgrind"):
+        conda("valgrind", ["valgrind=3.27.1"], ["valgrind"])
+
+
 def peers() -> None:
     """The servers that toolgate is compared with. One takes minutes to build."""
     crate("rmcp-openapi-server", "0.32.1")
@@ -191,7 +197,7 @@ def fuzz() -> None:
 
 GROUPS = {
     group.__name__: group
-    for group in (build, python, node, cluster, identity, lint, bench, peers, fuzz)
+    for group in (build, python, node, cluster, identity, lint, bench, valgrind, peers, fuzz)
 }
 
 

@@ -3,6 +3,7 @@
 import itertools
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,10 +20,12 @@ class Server(Process):
     manifest: Path
     """The file being served, where `Toolgate.serve_manifests` wrote it."""
 
-    def __init__(self, *arguments: str | Path, env: dict[str, str] | None = None):
+    def __init__(
+        self, *arguments: str | Path, env: dict[str, str] | None = None, under: Sequence[str] = ()
+    ):
         flags = ["--admin-listen"] + ([] if arguments[0] == "operator" else ["--listen"])
         ports = [f"{flag}=127.0.0.1:0" for flag in flags if flag not in arguments]
-        super().__init__([BINARY, *arguments, *ports], env)
+        super().__init__([*under, BINARY, *arguments, *ports], env)
 
     @property
     def base(self) -> str:
@@ -63,7 +66,9 @@ class Server(Process):
 class Toolgate:
     """Starts servers, and stops them all when it is closed."""
 
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path, under: Sequence[str] = ()):
+        """`under` is a command that starts each server, such as valgrind."""
+        self._under = under
         self._folder = folder
         self._servers: list[Server] = []
         self._numbers = itertools.count()
@@ -84,7 +89,7 @@ class Toolgate:
     def start(
         self, *arguments: str | Path, env: dict[str, str] | None = None, ready: bool = True
     ) -> Server:
-        server = Server(*arguments, env=env)
+        server = Server(*arguments, env=env, under=self._under)
         self._servers.append(server)
         if ready:
             server.wait_until_ready()
