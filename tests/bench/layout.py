@@ -1,12 +1,13 @@
 """Writes cli/layout.ld from what a release build runs under load. Run it with `make layout`."""
 
-import fnmatch
+import bisect
+import itertools
 import os
 import re
 import signal
 import subprocess
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import cases
 import features
@@ -22,16 +23,15 @@ SCRIPT = """\
  * code 64 KiB or more at a time. A pattern that no longer matches does no harm. */
 SECTIONS {{
   .text.calls : {{
-{groups}
     *(.text.unlikely.*)
+{groups}
   }}
 }} INSERT BEFORE .text;
 """
-# The parts of a symbol that differ between builds: hashes of crates, and offsets into the symbol.
-UNSTABLE = re.compile(r"(?<=Cs)[0-9A-Za-z]{8,12}(?=_)|(?<=B)[0-9A-Za-z]{1,2}(?=_)")
-IDENTIFIER_LENGTH = re.compile(r"(?<![s\d])([1-9]\d*)_?")
 # A pattern may take in this much code that did not run. Short patterns outlast more edits.
 SPARE_BYTES = 2048
+# Only this tells the instances of a generic function apart. It changes with the dependencies.
+HASH = re.compile(r"(?<=17h)[0-9a-f]{1,16}E?$")
 
 
 def direct(arena: Arena) -> list[Contender]:
@@ -56,6 +56,7 @@ def functions_run_by(workload: Callable[[Arena], list[Contender]]) -> set[str]:
     """Without what runs before the server listens."""
     with Arena(Options(Report(writes=False), 1, 1, peers=False)) as arena:
         callgrind = ["valgrind", "--tool=callgrind", "--demangle=no", "--compress-strings=no"]
+        callgrind += ["--separate-recs=1"]
         callgrind += ["--dump-before=listen", f"--callgrind-out-file={arena.folder}/%p"]
         arena.toolgate = arena.enter_context(Toolgate(arena.folder, under=callgrind))
         contenders = workload(arena)
@@ -72,7 +73,7 @@ def exercise(contender: Contender) -> None:
 def stop(arena: Arena, pid: int) -> list[str]:
     os.kill(pid, signal.SIGTERM)
     os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-    return re.findall(r"^fn=([\w.]+)", (arena.folder / str(pid)).read_text(), re.MULTILINE)
+    return re.findall(r"^fn=(\S+)$", (arena.folder / str(pid)).read_text(), re.MULTILINE)
 
 
 def sizes_of_functions() -> dict[str, int]:
@@ -81,40 +82,35 @@ def sizes_of_functions() -> dict[str, int]:
     return {name: int(size, 16) for size, name in found}
 
 
-def patterns_of(symbol: str) -> Iterator[str]:
-    """Ever narrower ones, each with one more of the identifiers in the symbol."""
-    name, end = symbol.partition(".")[0], 0
-    if name.startswith("_R"):
-        name = UNSTABLE.sub("*", name)
-        while length := IDENTIFIER_LENGTH.search(name, end):
-            end = length.end() + int(length[1])
-            yield f"{name[:end]}*"
-    yield f"{name}*"
+def shortest_prefixes(wanted: set[str], sizes: dict[str, int]) -> set[str]:
+    """The beginnings of names that cover the wanted functions, and little else."""
+    names = sorted(sizes)
+    spare = [0, *itertools.accumulate(0 if name in wanted else sizes[name] for name in names)]
+
+    def is_tight(prefix: str) -> bool:
+        first, end = (bisect.bisect_left(names, bound) for bound in (prefix, prefix + "~"))
+        return spare[end] - spare[first] <= SPARE_BYTES
+
+    # LLVM's suffix differs from one build to the next.
+    stems = (name.partition(".llvm.")[0] for name in wanted & sizes.keys())
+    return {next(filter(is_tight, itertools.accumulate(stem)), stem) for stem in stems}
 
 
-def place(wanted: set[str], unplaced: dict[str, int]) -> Iterator[str]:
-    """Patterns that match the wanted functions and little else. What they match is then placed."""
-    matches: dict[str, list[str]] = {}
-    for symbol in sorted(wanted):
-        if symbol not in unplaced:
-            continue
-        names = list(unplaced)
-        for pattern in patterns_of(symbol):
-            if pattern not in matches:
-                matches[pattern] = fnmatch.filter(names, pattern)
-            names = matches[pattern]
-            if sum(unplaced.get(name, 0) for name in names if name not in wanted) <= SPARE_BYTES:
-                break
-        for name in names:
-            unplaced.pop(name, None)
-        yield pattern
+def group(title: str, prefixes: set[str]) -> str:
+    patterns = "".join(f"  .text.{prefix}*\n" for prefix in sorted(prefixes))
+    return textwrap.indent(f"/* {title} */\n*(\n{patterns})", "    ")
 
 
 def main() -> None:
-    unplaced, groups = sizes_of_functions(), []
+    sizes, groups = sizes_of_functions(), []
+    placed: tuple[str, ...] = ()
     for workload in [direct, guarded, scripted]:
-        patterns = "".join(f"  .text.{it}\n" for it in place(functions_run_by(workload), unplaced))
-        groups.append(textwrap.indent(f"/* {workload.__name__} */\n*(\n{patterns})", "    "))
+        wanted = {name for name in functions_run_by(workload) if not name.startswith(placed)}
+        prefixes = shortest_prefixes(wanted, sizes)
+        groups.append(group(workload.__name__, prefixes))
+        placed += tuple(prefixes)
+    generic = {HASH.sub("", prefix) for prefix in placed if HASH.search(prefix)}
+    groups.append(group("for a build with other hashes", generic))
     (ROOT / "cli/layout.ld").write_text(SCRIPT.format(groups="\n".join(groups)))
 
 
