@@ -48,8 +48,11 @@ fn is_one_function(source: &str) {
         panic!("not one expression: {source}");
     };
     let is_function = matches!(
-        only.expression.without_parentheses(),
-        Expression::FunctionExpression(_) | Expression::ArrowFunctionExpression(_)
+        &only.expression,
+        Expression::SequenceExpression(parts) if matches!(
+            parts.expressions[..],
+            [Expression::NumericLiteral(_), Expression::FunctionExpression(_)]
+        )
     );
     assert!(is_function, "not a function: {source}");
 }

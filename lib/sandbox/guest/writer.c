@@ -46,9 +46,10 @@ static int write_string(Writer *w, JSValue value, bool quoted) {
     value = JS_ToStringFree(w->ctx, value);
     if (JS_IsException(value)) return -1;
     JSString *string = JS_VALUE_GET_STRING(value);
+    const uint8_t *narrow = string->is_wide_char ? NULL : str8(string);
     if (quoted) write_byte(w, '"');
     for (int i = 0; i < (int)string->len && !w->full;) {
-        uint32_t c = string_getc(string, &i);
+        uint32_t c = narrow ? narrow[i++] : string_getc(string, &i);
         if (quoted && (c < ' ' || c == '"' || c == '\\' || is_surrogate(c))) {
             write_escaped(w, c);
         } else if (c < 0x80) {

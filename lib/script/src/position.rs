@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-const OPENING: &str = "(async function(){";
-const CLOSING: &str = "\n})";
+/// In parentheses, the engine would read all the code twice: first to see if an arrow follows.
+const OPENING: &str = "0,async function(){";
+const CLOSING: &str = "\n}";
 
 /// A message and, where known, the place in the submitted code that it is about.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -9,7 +9,6 @@ import { ask, hint } from "native";
 import { awaited, needsAnswer, runUntil } from "./events.js";
 import { noticeAbort, refuseUnlessHeeded } from "./signal.js";
 
-const parse = JSON.parse;
 let queuesCalls = false;
 
 /** How the script reaches `api`, if it does. */
@@ -40,11 +39,15 @@ function errorText() {
 
 /** For the reply whose content the host has just given. */
 function wrap(content) {
-  const envelope = parse(ask("envelope"));
-  envelope.content = content;
-  if (envelope.error) Object.defineProperty(envelope.error, "toString", { value: errorText });
-  return envelope;
+  const { ok, status, headers, error } = ask("envelope");
+  if (error) Object.defineProperty(error, "toString", { value: errorText });
+  return { ok, status, headers, content, error };
 }
+
+// QuickJS gives an object a new shape with each property. These put the envelope's in the snapshot.
+export const PARTIAL_ENVELOPES = ["ok", "status", "headers", "content", "error"].map((_, n, keys) =>
+  Object.fromEntries(keys.slice(0, n + 1).map((key) => [key, null])),
+);
 
 /** A call under way. It is also the handler of its stand-in. */
 class Call {

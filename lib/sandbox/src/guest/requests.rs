@@ -203,7 +203,8 @@ impl State {
             }
             Request::Content => self.content(number as u32).await?,
             Request::Envelope => {
-                serde_json::to_string(&Envelope::from(mem::take(&mut self.reply)))?.into()
+                let envelope = Envelope::from(mem::take(&mut self.reply));
+                self.data(serde_json::to_vec(&envelope)?.into()).await?
             }
             Request::Next => self.next_event(number).await.map(f64::from).into(),
             Request::Elapsed => self.elapsed_ms().into(),
@@ -360,13 +361,12 @@ pub fn since_1970_ms() -> f64 {
     elapsed.as_secs_f64() * 1e3
 }
 
+/// All of a reply but its content.
 #[derive(Serialize)]
 struct Envelope {
     ok: bool,
     status: Option<u16>,
     headers: BTreeMap<String, String>,
-    /// Holds the place of what the guest puts there.
-    content: (),
     error: Option<ReplyError>,
 }
 
@@ -381,7 +381,6 @@ impl From<Reply> for Envelope {
             ok: reply.ok,
             status: reply.status,
             headers,
-            content: (),
             error: reply.error,
         }
     }
