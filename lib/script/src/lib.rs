@@ -113,12 +113,12 @@ impl Script {
         language: Language,
         form: Form,
     ) -> Result<Self, Refusal> {
-        let text = &code[body.clone()];
+        let (text, start) = (&code[body.clone()], body.start);
         if body.start > 0
             && let Some(at) = fence::first_fence(text)
         {
             let message = "there are several code blocks; send the script as one";
-            return Err(Refusal::new(message, body.start + at));
+            return Err(Refusal::new(message, start + at));
         }
         let allocator = Allocator::default();
         let parsed = parse::guarded(&allocator, text, language);
@@ -132,7 +132,7 @@ impl Script {
             }
         };
         drop(allocator);
-        let edits = edits.map_err(|refusal| refusal.moved(|offset| offset + body.start))?;
+        let edits = edits.map_err(|refusal| refusal.moved(|offset| offset + start))?;
         let edits = edits.within(body, code.len());
         let mut source = edits.apply(code);
         // Stored code always goes through the compiler, which finds errors without running it.
@@ -143,6 +143,14 @@ impl Script {
             false => compile::to_javascript(&mut source, language)
                 .map_err(|refusal| refusal.moved(|offset| edits.undo(offset)))?,
         };
+        // The TypeScript parser can forget a bad escape that it reads while it guesses.
+        if language == Language::TypeScript
+            && let Some(backslash) = text.find('\\')
+            && !parse::is_javascript(&source)
+        {
+            let message = "an escape here or further on is not valid";
+            return Err(Refusal::new(message, start + backslash).after_parsing());
+        }
         Ok(Self {
             source,
             gathers,

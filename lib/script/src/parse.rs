@@ -124,6 +124,13 @@ fn check_for_flood(text: &str, language: Language) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// For what has been made of code that the guarded parser has accepted.
+pub fn is_javascript(source: &str) -> bool {
+    let allocator = Allocator::default();
+    let parsed = unguarded(&allocator, source, Language::JavaScript);
+    parsed.diagnostics.is_empty()
+}
+
 pub fn unguarded<'a>(
     allocator: &'a Allocator,
     text: &'a str,
