@@ -73,7 +73,20 @@ pub fn parameters(input: &[u8]) {
         }
     }
     if let Some(once) = echoed(grpc, value) {
-        assert_eq!(echoed(grpc, once.clone()), Some(once));
+        match echoed(grpc, once.clone()) {
+            Some(twice) => assert_eq!(twice, once),
+            None => assert!(may_have_lost_digits(&once), "{once}"),
+        }
+    }
+}
+
+/// A `Struct` holds each number as a double. As an argument, so large a one may be refused.
+fn may_have_lost_digits(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.as_f64().is_some_and(|n| n.abs() >= 2f64.powi(53)),
+        Value::Array(items) => items.iter().any(may_have_lost_digits),
+        Value::Object(members) => members.values().any(may_have_lost_digits),
+        _ => false,
     }
 }
 
