@@ -783,6 +783,7 @@ SECTIONS {
       .text._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17hc*
       .text._ZN4core3ptr41drop_in_place$LT$http..request..Parts$GT$17h4*
       .text._ZN4core3ptr41drop_in_place$LT$http..request..Parts$GT$17ha*
+      .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h3*
       .text._ZN4core3ptr43drop_in_place$LT$t*
       .text._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17h559ddcef9b9bf341E*
       .text._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17hf9fdc32320fa8ae3E*
@@ -878,7 +879,6 @@ SECTIONS {
       .text._ZN4core3ptr82drop_in_place$LT$toolgate_proxy..h*
       .text._ZN4core3ptr83drop_in_place$LT$toolgate_proxy..dispatch..message..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3*
       .text._ZN4core3ptr84drop_in_place$LT$c*
-      .text._ZN4core3ptr84drop_in_place$LT$http..r*
       .text._ZN4core3ptr84drop_in_place$LT$http_*
       .text._ZN4core3ptr85drop_in_place$LT$c*
       .text._ZN4core3ptr85drop_in_place$LT$t*
@@ -1104,6 +1104,7 @@ SECTIONS {
       .text._ZN5hyper2*
       .text._ZN5hyper4*
       .text._ZN5hyper5error5Error1*
+      .text._ZN5hyper5error5Error4with17h3*
       .text._ZN5hyper5error5Error4with17hf*
       .text._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$1*
       .text._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$6buffer17h2*
@@ -1950,11 +1951,9 @@ SECTIONS {
       .text._ZN4core3ptr142drop_in_place$LT$c*
       .text._ZN4core3ptr170drop_in_place$LT$tokio.*
       .text._ZN4core3ptr221drop_in_place$LT$c*
-      .text._ZN4core3ptr258drop_in_place$LT$t*
       .text._ZN4core3ptr409*
       .text._ZN4core3ptr40drop_in_place$LT$cel..o*
       .text._ZN4core3ptr42drop_in_place$LT$c*
-      .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h3*
       .text._ZN4core3ptr43drop_in_place$LT$cel..common..ast..Expr$GT$17h2*
       .text._ZN4core3ptr47drop_in_place$LT$cel..common..v*
       .text._ZN4core3ptr49drop_in_place$LT$j*
@@ -2041,11 +2040,9 @@ SECTIONS {
       .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h7f*
       .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hd6*
       .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h4*
-      .text._ZN5hyper5error5Error4with17h3*
       .text._ZN5serde7private2de1*
       .text._ZN5serde7private2de7content13*
       .text._ZN5tokio4sync1*
-      .text._ZN5tokio7runtime4task3raw7dealloc17h2*
       .text._ZN5tokio7runtime4task3raw7dealloc17h9*
       .text._ZN5tokio7runtime4task3raw7dealloc17hf*
       .text._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17h4*
@@ -2268,6 +2265,7 @@ SECTIONS {
       .text._ZN10oxc_parser2js10expression49_$LT$impl$u20$oxc_parser..ParserImpl$LT$C$GT$$GT$22*
       .text._ZN10oxc_parser2js10expression49_$LT$impl$u20$oxc_parser..ParserImpl$LT$C$GT$$GT$23*
       .text._ZN10oxc_parser2js10expression49_$LT$impl$u20$oxc_parser..ParserImpl$LT$C$GT$$GT$24*
+      .text._ZN10oxc_parser2js10expression49_$LT$impl$u20$oxc_parser..ParserImpl$LT$C$GT$$GT$25*
       .text._ZN10oxc_parser2js10expression49_$LT$impl$u20$oxc_parser..ParserImpl$LT$C$GT$$GT$26*
       .text._ZN10oxc_parser2js10expression49_$LT$impl$u20$oxc_parser..ParserImpl$LT$C$GT$$GT$28*
       .text._ZN10oxc_parser2js10expression49_$LT$impl$u20$oxc_parser..ParserImpl$LT$C$GT$$GT$29*
@@ -2324,9 +2322,9 @@ SECTIONS {
       .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h30*
       .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h42*
       .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h5a*
-      .text._ZN10serde_core3ser12SerializeMap15serialize_entry17haf*
       .text._ZN10serde_core3ser12SerializeMap15serialize_entry17hed*
       .text._ZN10serde_json2de10from_trait17h0*
+      .text._ZN10serde_json3ser6*
       .text._ZN10serde_json3ser9*
       .text._ZN10serde_json5value2de139_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$15deserialize_any17hd3*
       .text._ZN10serde_json5value2de87_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$serde_json..value..Value$GT$15deserialize_any17hc*
@@ -2380,7 +2378,6 @@ SECTIONS {
       .text._ZN14toolgate_proxy6script5r*
       .text._ZN14toolgate_proxy6script7j*
       .text._ZN14toolgate_proxy7context7Context6*
-      .text._ZN14toolgate_proxy7f*
       .text._ZN14toolgate_proxy7metrics6Meters6*
       .text._ZN14toolgate_proxy7o*
       .text._ZN14toolgate_proxy8revision8Revision5*
@@ -2514,6 +2511,7 @@ SECTIONS {
       .text._ZN4core3ptr111drop_in_place$LT$w*
       .text._ZN4core3ptr117drop_in_place$LT$t*
       .text._ZN4core3ptr118drop_in_place$LT$too*
+      .text._ZN4core3ptr123drop_in_place$LT$t*
       .text._ZN4core3ptr129drop_in_place$LT$$*
       .text._ZN4core3ptr129drop_in_place$LT$alloc..c*
       .text._ZN4core3ptr132drop_in_place$LT$al*
@@ -2578,6 +2576,7 @@ SECTIONS {
       .text._ZN4core3ptr802*
       .text._ZN4core3ptr81drop_in_place$LT$core..option..Option$LT$t*
       .text._ZN4core3ptr83drop_in_place$LT$core..option..Option$LT$w*
+      .text._ZN4core3ptr84drop_in_place$LT$http..r*
       .text._ZN4core3ptr87drop_in_place$LT$toolgate_p*
       .text._ZN4core3ptr89drop_in_place$LT$toolgate_proxy..s*
       .text._ZN4core3ptr90drop_in_place$LT$toolgate_proxy..cod*
@@ -2670,6 +2669,7 @@ SECTIONS {
       .text._ZN5m*
       .text._ZN5serde7private2de7content24*
       .text._ZN5tokio4time7i*
+      .text._ZN5tokio7runtime4task3raw7dealloc17h8*
       .text._ZN5tokio7runtime4task3raw7dealloc17he*
       .text._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17h5*
       .text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$4poll17h83*
@@ -2768,7 +2768,6 @@ SECTIONS {
       .text._ZN90_$LT$a*
       .text._ZN90_$LT$w*
       .text._ZN91_$LT$ht*
-      .text._ZN91_$LT$serde_j*
       .text._ZN91_$LT$w*
       .text._ZN92_$LT$wasmtime_*
       .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h3*
