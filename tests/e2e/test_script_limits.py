@@ -11,10 +11,9 @@ import pytest
 from support import manifests
 from support.backend import Reply
 from support.client import Client, RpcError
-from support.paths import BINARY
-from support.process import Process
 from support.scripts import SHOP, serve_shop
 from support.streams import OpenRequest
+from support.toolgate import Server
 from support.waiting import eventually, races_a_deadline
 
 PATIENT, HASTY = {"timeoutMs": 120_000}, {"timeoutMs": 400}
@@ -53,8 +52,7 @@ def serve_under(command, toolgate, backend):
         manifests.exposed(SHOP, backend.url, name="patient", limits=PATIENT, **plan)
         + manifests.exposed(SHOP, backend.url, name="hasty", limits=HASTY, **plan)
     )
-    ports = ["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]
-    return Process([*command, BINARY, "serve", "-f", manifest, *ports])
+    return Server("serve", "-f", manifest, under=command)
 
 
 def client_of(process, name):

@@ -235,10 +235,9 @@ def test_an_edit_that_overtakes_a_slow_one_takes_effect(cluster, proxy, backend)
 
     def publish_while_stopped(kind, **spec):
         before = version()
-        proxy.popen.send_signal(signal.SIGSTOP)
-        cluster.edit(kind, **spec)
-        eventually(lambda: version() != before, DEADLINE)
-        proxy.popen.send_signal(signal.SIGCONT)
+        with cluster.frozen(proxy):
+            cluster.edit(kind, **spec)
+            eventually(lambda: version() != before, DEADLINE)
 
     # The other keeps the first description in use, so that no Secret changes after the edits.
     for name in ["api", "other"]:
