@@ -148,6 +148,13 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_that_is_too_short_is_never_looked_for() {
+        let header = |value: &str| Proof::Header(http::header::COOKIE, value.parse().unwrap());
+        assert!(Lent::new(header("tiny")).secrets.is_empty());
+        assert_eq!(Lent::new(header("longer")).secrets.len(), 1);
+    }
+
+    #[test]
     fn a_secret_without_letters_or_digits_is_found_too() {
         let secret = Secret::new(true, "!?-+*/".into());
         assert_eq!(secret.hide(b"a !?-+*/").unwrap(), b"a [redacted]");
